@@ -1,0 +1,1 @@
+"""Dialogue records, tokenisation, edge rules and the builders that make graphs of them."""
