@@ -1,0 +1,197 @@
+"""CSV, TSV and XLSX files as people save them: rows of strings under a header."""
+
+import csv
+import datetime
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from datamodules.archives import check_unpacked_size
+from datamodules.files import File
+from graphs.errors import TurngraphError, unknown_name
+
+SEPARATORS = ",\t;|"
+ROWS_ABOVE_HEADER = 30
+LONGEST_CELL = 2**31 - 1  # The limit on a turn's length gives the better message.
+
+Cells = tuple[int, list[str]]
+
+
+def plain_name(name: str) -> str:
+    """`Dialogue ID`, `dialogue-id` and `dialogueId` are one name."""
+    return re.sub(r"[\s_\-#\ufeff]+", "", name).casefold()
+
+
+@dataclass(frozen=True)
+class Row:
+    """Cells by column name, with the row's number as an editor shows it."""
+
+    number: int
+    cells: dict[str, str]
+
+    @property
+    def place(self) -> str:
+        return f"row {self.number}"
+
+
+@dataclass(frozen=True)
+class Table:
+    file: File
+    columns: list[str]
+    rows: list[Row]
+
+    def find(self, *names: str) -> str | None:
+        """The first of `names` that is a column, spelled as the file spells it."""
+        spelled = {plain_name(column): column for column in self.columns}
+        return next((spelled[name] for name in map(plain_name, names) if name in spelled), None)
+
+    def column(self, name: str) -> str:
+        if found := self.find(name):
+            return found
+        raise self.file.error(str(unknown_name("column", name, self.columns)))
+
+
+def read_table(file: File, header_names: Collection[str], remedy: str = "") -> Table:
+    """The table under the first row that holds one of `header_names`."""
+    names = {plain_name(name) for name in header_names}
+    tables = _sheets(file, names) if file.suffix in (".xlsx", ".xlsm") else _separated(file, names)
+    if not tables:
+        raise file.error(f"found no header with a column '{next(iter(header_names))}'. {remedy}")
+    return _table(file, *tables)
+
+
+def _header_position(rows: Iterable[Cells], names: set[str]) -> tuple[int, int] | None:
+    """The width and position of the header. A title may be the one word `Messages`."""
+    matches = [
+        (sum(bool(cell.strip()) for cell in cells), position)
+        for position, (_, cells) in enumerate(islice(rows, ROWS_ABOVE_HEADER))
+        if not names.isdisjoint(map(plain_name, cells))
+    ]
+    return next((match for match in matches if match[0] > 1), matches[0] if matches else None)
+
+
+def _separated(file: File, names: set[str]) -> tuple[Cells, list[Cells]] | None:
+    csv.field_size_limit(LONGEST_CELL)
+    lines = list(file.lines())
+    # Each line is parsed alone, so that a stray quote in a title cannot hide the header.
+    headers = [
+        (found, separator)
+        for separator in SEPARATORS
+        if (
+            found := _header_position(
+                ((0, next(csv.reader([line], delimiter=separator), [])) for line in lines), names
+            )
+        )
+    ]
+    if not headers:
+        return None
+    (_, start), separator = max(headers, key=lambda header: header[0][0])
+    try:
+        header, *rows = _parse(file, lines, start, separator, csv.QUOTE_MINIMAL)
+    except TurngraphError:
+        if separator != "\t":
+            raise
+        # Spreadsheets quote their TSV; scripts do not, and then a quote is only text.
+        header, *rows = _parse(file, lines, start, separator, csv.QUOTE_NONE)
+    return header, rows
+
+
+def _parse(file: File, lines: list[str], start: int, separator: str, quoting: int) -> list[Cells]:
+    # A header typed as `id, speaker, text` shows that the space belongs to the separator.
+    spaced = separator != "\t" and f"{separator} " in lines[start]
+    reader = csv.reader(
+        islice(lines, start, None),
+        delimiter=separator,
+        quoting=quoting,  # type: ignore[arg-type]
+        skipinitialspace=spaced,
+        strict=True,
+    )
+    rows: list[Cells] = []
+    number = start + 1
+    try:
+        for cells in reader:
+            rows.append((number, cells))
+            number = start + reader.line_num + 1
+    except csv.Error as error:
+        raise file.error(
+            'a quote is left open or misplaced. Put the cell in quotes and write " as "".',
+            f"row {number}",
+        ) from error
+    return rows
+
+
+def _sheets(file: File, names: set[str]) -> tuple[Cells, list[Cells]] | None:
+    found = {}
+    for title, rows in _workbook(file):
+        if header := _header_position(rows, names):
+            width = max(len(cells) for _, cells in rows)
+            padded = [(number, cells + [""] * (width - len(cells))) for number, cells in rows]
+            found[title] = (padded[header[1]], padded[header[1] + 1 :])
+    if len(found) > 1:
+        raise file.error(
+            f"several sheets hold a table ({', '.join(found)}). Join them, with a `split` column "
+            "if they are splits, or save each as its own file."
+        )
+    return next(iter(found.values()), None)
+
+
+def _workbook(file: File) -> Iterator[tuple[str, list[Cells]]]:
+    import openpyxl  # A quarter of a second, which most commands need not pay.
+
+    content = io.BytesIO(file.content())
+    try:
+        with zipfile.ZipFile(content) as zipped:
+            check_unpacked_size(file, sum(entry.file_size for entry in zipped.infolist()))
+        with warnings.catch_warnings(action="ignore"):  # About styles and other things unread.
+            workbook = openpyxl.load_workbook(content, read_only=True, data_only=True)
+        for sheet in workbook.worksheets:
+            if sheet.sheet_state == "visible":
+                sheet.reset_dimensions()  # Some programs record them wrongly.
+                rows = enumerate(sheet.iter_rows(values_only=True), 1)
+                yield sheet.title, [(number, list(map(_as_typed, row))) for number, row in rows]
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
+        raise file.error("is not an XLSX workbook. Save it again as XLSX or CSV.") from error
+
+
+def _as_typed(value: object) -> str:
+    """A spreadsheet stores `7` and `10:30` as numbers; give back what was typed."""
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).upper()
+        case float() if value.is_integer():
+            return str(int(value))
+        case datetime.datetime() if value.time() == datetime.time():
+            return value.date().isoformat()
+        case datetime.time() if not value.second:
+            return value.isoformat("minutes")
+    return str(value)
+
+
+def _table(file: File, header: Cells, body: list[Cells]) -> Table:
+    names = [name.strip() for name in header[1]]
+    columns = [name for name in names if name]
+    plain = [plain_name(name) for name in columns]
+    if repeated := [name for name in columns if plain.count(plain_name(name)) > 1]:
+        raise file.error(f"two columns are named '{repeated[0]}'. Rename one.", f"row {header[0]}")
+    body = [row for row in body if "".join(row[1]).strip() and row[1] != header[1]]
+    # Every row may end in spare separators. When only some do, their cells may have shifted.
+    widths = {len(cells) for _, cells in body}
+    named_width = names.index(columns[-1]) + 1
+    uniform = len(widths) == 1 and len(body) > 1
+    rows = []
+    for number, cells in body:
+        overflows = len(cells) > len(names) and (not uniform or any(cells[len(names) :]))
+        if overflows or len(cells) < named_width:
+            raise file.error(
+                f"has {len(cells)} fields but the header has {named_width}. Give every row "
+                "every field, and put quotes around text that holds a separator or line break.",
+                f"row {number}",
+            )
+        rows.append(Row(number, {n: c for n, c in zip(names, cells, strict=False) if n}))
+    return Table(file, columns, rows)
