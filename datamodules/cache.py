@@ -1,0 +1,86 @@
+"""Graphs on disk, keyed on the dialogues and on everything that shapes their graphs."""
+
+import hashlib
+import inspect
+import io
+import pickle
+import sys
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import msgspec
+from filelock import FileLock
+
+import graphs
+from datamodules.paths import cache_root
+from graphs.dialogue import Dialogue
+from graphs.files import written_whole
+from graphs.graph import DialogueGraph
+from graphs.store import GraphStore
+
+Build = Callable[[Dialogue], Iterable[DialogueGraph]]
+
+
+def cached_graphs(dialogues: Sequence[Dialogue], build: Build) -> GraphStore:
+    """The graphs that `build` makes. Of several ranks or jobs, one builds while the rest wait."""
+    folder = cache_root() / "graphs"
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{content_digest(dialogues)}-{_code_digest(build)}.safetensors"
+    with FileLock(path.with_suffix(".lock")):
+        if path.exists():
+            return GraphStore.load(path)
+        store = GraphStore.from_graphs(map(build, dialogues))
+        with written_whole(path) as draft:
+            store.save(draft)
+        return store
+
+
+def content_digest(content: Any) -> str:
+    return _digest(msgspec.json.encode(content))
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:20]
+
+
+def _code_digest(build: Build) -> str:
+    """Covers the builder's settings and source, so that editing a rule rebuilds its graphs."""
+    description = io.BytesIO()
+    _Describer(description).dump((_graphs_source(), build))
+    return _digest(description.getvalue())
+
+
+class _Describer(pickle.Pickler):
+    """Pickles classes and functions as their source. The result is hashed, never loaded."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        # The memo records which objects are identical, which varies between equal builders.
+        self.fast = True
+
+    def persistent_id(self, obj: Any) -> Any:
+        if isinstance(obj, FunctionType):
+            closure = [cell.cell_contents for cell in obj.__closure__ or ()]
+            place = (obj.__qualname__, obj.__code__.co_firstlineno, obj.__code__.co_code)
+            return _module_source(obj.__module__), place, obj.__defaults__, closure
+        if isinstance(obj, type):
+            return obj.__qualname__, [_module_source(base.__module__) for base in obj.__mro__]
+        return None
+
+
+def _module_source(name: str) -> str:
+    try:
+        return _digest(inspect.getsource(sys.modules[name]).encode())
+    except (OSError, TypeError):
+        # Code typed into a notebook has no file to watch, so its graphs are never reused.
+        return uuid.uuid4().hex if name == "__main__" else name
+
+
+@cache
+def _graphs_source() -> str:
+    files = sorted(Path(graphs.__file__).parent.rglob("*.py"))
+    return _digest(b"".join(file.read_bytes() for file in files))

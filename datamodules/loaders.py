@@ -1,0 +1,91 @@
+"""Batches planned for all ranks at once: every graph is seen exactly once, in equal steps."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from torch_geometric.data import Batch
+
+from graphs.graph import UNLABELLED
+from graphs.store import GraphStore
+
+
+class TrainingLoader:
+    """Shuffled batches of `batch_size` graphs over all ranks together.
+
+    The batches depend only on the seed and the epoch, so any number of ranks trains the same
+    model and a resumed run goes on where it stopped. Each batch is dealt out by length, to keep
+    the ranks equally busy.
+    """
+
+    def __init__(
+        self,
+        store: GraphStore,
+        batch_size: int,
+        seed: int,
+        current_epoch: Callable[[], int],
+        rank: int = 0,
+        world_size: int = 1,
+    ) -> None:
+        self.store = store
+        self.batch_size = batch_size
+        self.seed = seed
+        self.current_epoch = current_epoch
+        self.rank = rank
+        self.world_size = world_size
+        self._graphs = store.labelled()
+        self._epoch = self._delivered = 0
+
+    def __len__(self) -> int:
+        return math.ceil(len(self._graphs) / self.batch_size)
+
+    def __iter__(self) -> Iterator[Batch]:
+        # Lightning makes the iterator before it restores the epoch; a generator reads it late.
+        if (epoch := self.current_epoch()) != self._epoch or self._delivered == len(self):
+            self._epoch, self._delivered = epoch, 0
+        order = np.random.default_rng([self.seed, epoch]).permutation(self._graphs)
+        costs = self.store.costs
+        for step in range(self._delivered, len(self)):
+            graphs = order[step * self.batch_size : (step + 1) * self.batch_size]
+            longest_first = graphs[np.argsort(-costs[graphs], kind="stable")]
+            self._delivered = step + 1
+            yield _batch_or_filler(self.store, self._own_share(longest_first))
+
+    def _own_share(self, graphs: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Deals to ranks 0, 1, ..., 1, 0 and so on, which evens out sorted lengths."""
+        seat = np.arange(len(graphs)) % (2 * self.world_size)
+        return graphs[np.minimum(seat, 2 * self.world_size - 1 - seat) == self.rank]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"epoch": self._epoch, "delivered": self._delivered}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._epoch, self._delivered = state["epoch"], state["delivered"]
+
+
+class EvaluationLoader:
+    """Batches of similar length that cost about `budget` tokens, shared among the ranks."""
+
+    def __init__(self, store: GraphStore, budget: int, rank: int = 0, world_size: int = 1) -> None:
+        self.store = store
+        batches = store.by_length(budget)
+        batches += [[]] * (-len(batches) % world_size)
+        self._batches = batches[rank::world_size]
+
+    def __len__(self) -> int:
+        return len(self._batches)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return (_batch_or_filler(self.store, graphs) for graphs in self._batches)
+
+
+def _batch_or_filler(store: GraphStore, graphs: Sequence[int] | NDArray[np.int64]) -> Batch:
+    """A rank with nothing to do must still take the step; it gets a batch that counts for nothing."""
+    if len(graphs):
+        return store.batch(graphs)
+    filler = store.batch([int(store.costs.argmin())])
+    filler.y.fill_(UNLABELLED)
+    filler.filler = True
+    return filler

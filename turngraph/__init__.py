@@ -1,0 +1,7 @@
+"""Understand dialogue with graphs. This package holds what surrounds a run."""
+
+from graphs.lazy import lazy_exports
+
+_EXPORTS = {"load": "loading"}
+__all__ = list(_EXPORTS)
+__getattr__ = lazy_exports(__name__, _EXPORTS)

@@ -1,0 +1,41 @@
+"""The `turngraph` command: picks the subcommand and turns users' errors into one line."""
+
+import importlib
+import sys
+
+from graphs.errors import TurngraphError, unknown_name
+
+COMMANDS = {
+    "fit": "train a recipe, then score the best weights on val and test",
+    "test": "score a finished run on a test split",
+    "inspect": "show a corpus's counts, labels, lengths and overlap between splits",
+    "convert": "write any corpus as dialogue files",
+    "prepare": "download and cache a recipe's corpus and encoder, for offline nodes",
+    "list": "show the recipes, methods and corpora",
+}
+FIRST_RUN = ["fit", "--config", "cogat/sample"]
+USAGE_ERROR = 2
+
+
+def main(arguments: list[str] | None = None) -> None:
+    command, *options = (sys.argv[1:] if arguments is None else arguments) or FIRST_RUN
+    try:
+        if command in ("-h", "--help", "help"):
+            print(_usage())
+        elif command in COMMANDS:
+            importlib.import_module(f"turngraph.commands.{command}").main(options)
+        elif command.startswith("-"):
+            raise TurngraphError(f"Put a command before '{command}', as in `turngraph fit ...`.")
+        else:
+            raise unknown_name("command", command, COMMANDS)
+    except (TurngraphError, OSError) as error:
+        print(f"error: {' '.join(str(error).split())}", file=sys.stderr)
+        sys.exit(USAGE_ERROR)
+
+
+def _usage() -> str:
+    commands = "\n".join(f"  {name:<9}{summary}" for name, summary in COMMANDS.items())
+    return (
+        f"usage: turngraph COMMAND [OPTIONS]\n\n{commands}\n\n"
+        "With no command, trains on the bundled sample. `turngraph COMMAND --help` says more."
+    )
