@@ -21,3 +21,6 @@ class Corpus(Record):
     edition: str = ""
     licence: str = ""
     notes: list[str] = []
+
+    def is_labelled(self, dialogue: Dialogue) -> bool:
+        return any(task.is_labelled_in(dialogue) for task in self.schema.tasks)

@@ -63,23 +63,29 @@ class File:
         with self.open() as stream:
             return stream.read()
 
-    def lines(self) -> Iterator[str]:
-        """Each line, ended by `\\n`. Unlike `str.splitlines`, this does not break at U+0085."""
+    @contextmanager
+    def open_text(self) -> Iterator[IO[str]]:
         with self.open() as stream:
             buffered = io.BufferedReader(stream)  # type: ignore[type-var]
             encoding = self.encoding or json.detect_encoding(buffered.peek(4)[:4])
             try:
-                yield from io.TextIOWrapper(buffered, encoding)
+                yield io.TextIOWrapper(buffered, encoding)
             except LookupError as error:
                 raise self.error(f"'{encoding}' is not an encoding. Try cp1252.") from error
             except UnicodeError as error:
                 raise self.error(
-                    f"is not {encoding} text. Save it as UTF-8 or, for your own data, name its "
-                    "encoding (`encoding`: Excel on Windows writes cp1252)."
+                    f"is not {encoding} text. Save it as UTF-8 or, for your own data, set the "
+                    "option `encoding` (Excel on Windows writes cp1252)."
                 ) from error
 
+    def lines(self) -> Iterator[str]:
+        """Unlike `str.splitlines`, this does not break a line at U+0085 or U+2028."""
+        with self.open_text() as stream:
+            yield from stream
+
     def text(self) -> str:
-        return "".join(self.lines())
+        with self.open_text() as stream:
+            return stream.read()
 
     def json(self, shape: type[T]) -> T:
         """The whole file, checked against the type `shape`."""

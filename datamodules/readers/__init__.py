@@ -7,7 +7,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from datamodules.corpus import Corpus
+from datamodules.corpus import SPLITS, Corpus
+from datamodules.releases import LICENCES
 from datamodules.splits import with_val
 from graphs.errors import TurngraphError, unknown_name
 from graphs.limits import check_limits
@@ -24,57 +25,70 @@ CORPORA = {
     "sample": "A small bundled set of chats with acts and sentiment.",
     "custom": "Your own JSON Lines, JSON, chat logs, CSV, TSV or XLSX.",
 }
+SAMPLE_FOLDER = Path(__file__).parents[1] / "sample"
 
 
 def read_corpus(
     name: str,
     path: str | Path | None = None,
     *,
-    as_released: bool = False,
-    split_seed: int = 0,
     edition: str | None = None,
+    split_seed: int = 0,
+    as_released: bool = False,
     **options: Any,
 ) -> Corpus:
-    """Read a corpus."""
+    """Read a corpus from `path`, or from its publisher by way of the cache.
+
+    Args:
+        name: One of `CORPORA`.
+        path: A file, folder or archive as downloaded.
+        edition: Which release to download when there is no path.
+        split_seed: Chooses the dialogues held out when the data has no val split.
+        as_released: Keep the splits as they are, with no val held out.
+        options: For `custom`: see `datamodules.readers.custom.read`.
+    """
     if name not in CORPORA:
         raise unknown_name("corpus", name, CORPORA)
-    if name == "sample":
-        import msgspec
-        from graphs.dialogue import Dialogue
-        from graphs.schema import Schema, Task
+    place = _locate(name, path, edition)
+    if name in LICENCES:
+        corpus = _read_published(name, place, **options)
+        if not as_released:
+            corpus.splits = with_val(corpus.splits, corpus.notes, split_seed, corpus.is_labelled)
+    else:
+        from datamodules.readers import custom
 
-        folder = Path(path or Path(__file__).parents[1] / "sample")
-        decoder = msgspec.json.Decoder(Dialogue)
-        splits = {
-            split: decoder.decode_lines((folder / f"{split}.jsonl").read_bytes())
-            for split in ("train", "val", "test")
-        }
-        tasks = []
-        for task in ("act", "sentiment"):
-            labels = sorted(
-                {
-                    turn.labels[task]
-                    for dialogue in splits["train"]
-                    for turn in dialogue.turns
-                    if task in turn.labels
-                }
-            )
-            tasks.append(
-                Task(
-                    task,
-                    "turn",
-                    tuple(labels),
-                    "weighted_f1",
-                    "neutral" if "neutral" in labels else None,
-                )
-            )
-        return Corpus(name, Schema(tuple(tasks)), splits)
-    if path is None:
-        raise TurngraphError(f"Give the folder or archive of {name} as --data.path.")
-    corpus: Corpus = import_module(f"{__name__}.{name}").read(Path(path).expanduser(), **options)
+        corpus = custom.read(place, split_seed=split_seed, as_released=as_released, **options)
+        corpus.name = name if name == "sample" else corpus.name
+    if not as_released and "train" in corpus.splits and "val" not in corpus.splits:
+        raise TurngraphError(f"{place} needs two labelled dialogues or more, for train and val.")
+    unlabelled = [
+        f"{split} has no labels: it is predicted, not scored."
+        for split, dialogues in corpus.splits.items()
+        if corpus.schema.tasks and not any(map(corpus.is_labelled, dialogues))
+    ]
+    corpus.notes = list(dict.fromkeys(corpus.notes + unlabelled))
+    return corpus
+
+
+def _locate(name: str, path: str | Path | None, edition: str | None) -> Path:
+    if path:
+        return Path(path).expanduser()
+    if name == "sample":
+        return SAMPLE_FOLDER
+    if name == "custom":
+        raise TurngraphError("Give your file or folder of dialogues as --data.path.")
+    from datamodules.download import download
+
+    return download(name, edition)
+
+
+def _read_published(name: str, path: Path) -> Corpus:
+    corpus: Corpus = import_module(f"{__name__}.{name}").read(path)
+    corpus.licence = LICENCES[name]
+    corpus.splits = {split: corpus.splits[split] for split in SPLITS if corpus.splits.get(split)}
+    if not corpus.splits:
+        raise TurngraphError(f"{path} holds no dialogues of {name}. Give the whole download.")
     for split, dialogues in corpus.splits.items():
         for dialogue in dialogues:
-            check_limits(dialogue, f"{path}, {split} dialogue {dialogue.id}")
-    if not as_released:
-        corpus.splits = with_val(corpus.splits, corpus.notes, split_seed, lambda dialogue: True)
+            check_limits(dialogue, f"{path}, {split} dialogue '{dialogue.id}'")
     return corpus

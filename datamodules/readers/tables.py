@@ -8,6 +8,7 @@ import warnings
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from datamodules.archives import check_unpacked_size
@@ -21,6 +22,7 @@ LONGEST_CELL = 2**31 - 1  # The limit on a turn's length gives the better messag
 Cells = tuple[int, list[str]]
 
 
+@lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """`Dialogue ID`, `dialogue-id` and `dialogueId` are one name."""
     return re.sub(r"[\s_\-#\ufeff]+", "", name).casefold()
@@ -152,18 +154,18 @@ def _workbook(file: File) -> Iterator[tuple[str, list[Cells]]]:
             if sheet.sheet_state == "visible":
                 sheet.reset_dimensions()  # Some programs record them wrongly.
                 rows = enumerate(sheet.iter_rows(values_only=True), 1)
-                yield sheet.title, [(number, list(map(_as_typed, row))) for number, row in rows]
+                yield sheet.title, [(number, list(map(as_typed, row))) for number, row in rows]
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
         raise file.error("is not an XLSX workbook. Save it again as XLSX or CSV.") from error
 
 
-def _as_typed(value: object) -> str:
-    """A spreadsheet stores `7` and `10:30` as numbers; give back what was typed."""
+def as_typed(value: object) -> str:
+    """Spreadsheets and JSON store `7` or `10:30` as numbers; give back what was typed."""
     match value:
         case None:
             return ""
         case bool():
-            return str(value).upper()
+            return str(value).lower()
         case float() if value.is_integer():
             return str(int(value))
         case datetime.datetime() if value.time() == datetime.time():
