@@ -39,6 +39,11 @@ class DialogueGraph(Data):
             graph[name] = torch.from_numpy(np.asarray(values, np.int64 if empty_list else None))
         return graph
 
+    def to(self, device: torch.device | str, *names: str, **_: Any) -> Self:
+        """Moves all but the counts."""
+        moving = names or [name for name in self.to_dict() if not name.endswith(HOST_SUFFIX)]
+        return super().to(device, *moving, non_blocking=torch.device(device).type == "cuda")
+
     def __cat_dim__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> int:
         return -1 if key.endswith("edge_index") else 0
 

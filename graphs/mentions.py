@@ -21,7 +21,10 @@ def find_mentions(dialogue: Dialogue, name: str, entity: int | None = None) -> l
         for match in pattern.finditer(turn.text):
             start, end = match.span()
             found.append(Mention(position, start, end))
-            if not turn.text[start - 1 : start].isalnum() and not turn.text[end : end + 1].isalnum():
+            if (
+                not turn.text[start - 1 : start].isalnum()
+                and not turn.text[end : end + 1].isalnum()
+            ):
                 whole_words.append(found[-1])
     # A speaker called "Al" is present in any case, and "also" does not name him.
     return whole_words if whole_words or turns_spoken_by(dialogue, name) else found

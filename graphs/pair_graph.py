@@ -47,7 +47,9 @@ class Script:
         self.voices = dialogue.voices()
         names = dict.fromkeys(voice for voices in self.voices for voice in voices)
         self.number = {name: number for number, name in enumerate(names)}
-        shown = [f"Speaker {number + 1}" if anonymous else name for name, number in self.number.items()]
+        shown = [
+            f"Speaker {number + 1}" if anonymous else name for name, number in self.number.items()
+        ]
         # Byte-level tokenisers spell a word differently after a space.
         encoded = iter(tokenizer.encode([":", *(f" {text}" for text in self._parts(shown))]))
         self.colon = next(encoded)
@@ -233,7 +235,9 @@ class PairGraphBuilder(GraphBuilder):
         node_links = np.zeros((len(self.edge_kinds), nodes, nodes), dtype=bool)
         between_turns, (to_dialogue, to_argument) = node_links[:-2], node_links[-2:]
         # The convolution has a self term of its own, so no turn is its own neighbour.
-        between_turns[:, 1:-2, 1:-2] = links[:, turns][:, :, turns] & ~np.eye(len(turns), dtype=bool)
+        between_turns[:, 1:-2, 1:-2] = links[:, turns][:, :, turns] & ~np.eye(
+            len(turns), dtype=bool
+        )
         to_dialogue[0, 1:-2] = to_dialogue[1:-2, 0] = True
         for node, argument in zip((-2, -1), arguments, strict=True):
             present = set(argument.turns)

@@ -61,9 +61,9 @@ class WordTokenizer(Tokenizer):
     frame = Frame(separator=(1,))
 
     def __init__(self, counts: dict[str, int] | None = None) -> None:
-        self._adopt(counts or {})
+        self.adopt(counts or {})
 
-    def _adopt(self, counts: dict[str, int]) -> None:
+    def adopt(self, counts: dict[str, int]) -> None:
         self.counts = counts
         self.words = [*self.SPECIAL_WORDS, *counts]
         self.ids = {word: number for number, word in enumerate(self.words)}
@@ -82,7 +82,7 @@ class WordTokenizer(Tokenizer):
         for chunk, count in Counter(chunk for text in texts for chunk in text.split()).items():
             for word in self.split(chunk):
                 counts[word] += count
-        self._adopt(dict(sorted(counts.items(), key=lambda entry: (-entry[1], entry[0]))))
+        self.adopt(dict(sorted(counts.items(), key=lambda entry: (-entry[1], entry[0]))))
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         return [[self.ids.get(word, self.UNKNOWN) for word in self.split(text)] for text in texts]

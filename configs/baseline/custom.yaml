@@ -1,0 +1,16 @@
+# Your own turn labels or relations with no graph, on a small English encoder.
+model:
+  class_path: lightning_modules.Baseline
+  init_args:
+    encoder: sentence-transformers/all-MiniLM-L6-v2
+    learning_rate: 0.001
+    encoder_learning_rate: 0.0001
+    warmup: 0.1
+    schedule: linear
+data:
+  class_path: datamodules.CustomDataModule
+  init_args:
+    batch_size: 8
+trainer:
+  max_epochs: 10
+  gradient_clip_val: 1.0

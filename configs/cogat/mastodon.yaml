@@ -1,0 +1,16 @@
+# Sentiment and acts on RoBERTa-base.
+model:
+  class_path: lightning_modules.CoGAT
+  init_args:
+    encoder: FacebookAI/roberta-base
+    learning_rate: 0.0003
+    encoder_learning_rate: 2.0e-05
+    warmup: 0.1
+    schedule: linear
+data:
+  class_path: datamodules.MastodonDataModule
+  init_args:
+    batch_size: 8
+trainer:
+  max_epochs: 20
+  gradient_clip_val: 1.0

@@ -1,0 +1,38 @@
+"""No graph: what the encoder achieves alone. Also the shortest example of a method."""
+
+from typing import Any
+
+from torch import nn
+from torch_geometric.data import Batch
+
+from graphs.builder import GraphBuilder
+from graphs.pair_graph import PairGraphBuilder
+from graphs.schema import Schema
+from graphs.turn_graph import TurnGraphBuilder
+from lightning_modules.base import DialogueModule, Output
+
+
+class Baseline(DialogueModule):
+    """A linear layer per task on the encoder's summary of a sequence.
+
+    A turn is read alone, so either `context` gives the same model. A pair is read as
+    `dialogue [SEP] subject [SEP] object`, the input of TUCORE-GCN.
+    """
+
+    kinds = ("turn", "relation")
+
+    def __init__(self, schema: Schema, **kwargs: Any) -> None:
+        super().__init__(schema, **kwargs)
+        self.dropout = nn.Dropout(self.hparams["dropout"])
+        self.heads = nn.ModuleList(
+            nn.Linear(self.encoder.width, len(task.labels)) for task in self.schema.tasks
+        )
+
+    def make_builder(self) -> GraphBuilder:
+        builder = TurnGraphBuilder if self.schema.tasks[0].kind == "turn" else PairGraphBuilder
+        return builder(**self.builder_settings())
+
+    def forward(self, batch: Batch) -> Output:
+        summaries = self.dropout(self.encode_sequences(batch))
+        heads = zip(self.schema.tasks, self.heads, strict=True)
+        return Output({task.name: head(summaries) for task, head in heads})

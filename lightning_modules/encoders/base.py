@@ -1,0 +1,51 @@
+"""What a method can count on from any encoder."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from graphs.tokenizers import Tokenizer
+from lightning_modules.layers.packing import Packing
+
+
+class Encoder(nn.Module, ABC):
+    """Maps token sequences, laid end to end, to one vector per token.
+
+    Attributes:
+        width: The size of those vectors.
+        embedding_size: The size of a token embedding.
+        heads: The attention heads that suit its width.
+        pretrained: Whether it takes the gentler learning rate.
+    """
+
+    tokenizer: Tokenizer
+    width: int
+    embedding_size: int
+    heads: int
+    pretrained: bool
+
+    @abstractmethod
+    def forward(
+        self,
+        tokens: Tensor,
+        packing: Packing,
+        segments: Tensor | None = None,
+        added: Tensor | None = None,
+    ) -> Tensor:
+        """[T] ids to [T, width]. `added` [T, embedding_size] joins the token embeddings."""
+
+    @abstractmethod
+    def summarise(self, states: Tensor, packing: Packing) -> Tensor:
+        """One vector for each sequence, [S, width]."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write everything but the weights."""
+
+    def follow_tokenizer(self) -> None:
+        """Take on a vocabulary that was fitted after this encoder was made."""
+
+    def gains_from_bf16(self, device: torch.device) -> bool:
+        return False

@@ -1,0 +1,82 @@
+"""Word embeddings and a bidirectional recurrent layer, trained from scratch."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from graphs.tokenizers import RESERVED_MARKERS, WordTokenizer
+from lightning_modules.encoders.base import Encoder
+from lightning_modules.layers.packing import Packing
+from lightning_modules.layers.recurrent import Cell, PackedRNN
+
+DESCRIPTION_FILE = "words.json"
+UNKNOWN_SMOOTHING = 5
+
+
+class WordEncoder(Encoder):
+    """In training a word seen n times becomes unknown with probability 1 / (n + 5), so that
+    the unknown word is learned too. A sequence's summary is the maximum over its tokens."""
+
+    tokenizer: WordTokenizer
+    unknown_rate: Tensor
+    pretrained = False
+
+    def __init__(self, cell: Cell, embedding_size: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.cell, self.embedding_size, self.width = cell, embedding_size, width
+        self.heads = math.gcd(width, 8)
+        self.tokenizer = WordTokenizer()
+        self.embedding = nn.Embedding(0, embedding_size)
+        self.dropout = nn.Dropout(dropout)
+        self.rnn = PackedRNN(embedding_size, width // 2, cell=cell)
+        self.follow_tokenizer()
+
+    def follow_tokenizer(self) -> None:
+        size = len(self.tokenizer) + RESERVED_MARKERS
+        if size == self.embedding.num_embeddings:
+            return
+        self.embedding = nn.Embedding(size, self.embedding_size).to(self.embedding.weight)
+        counts = torch.tensor(list(self.tokenizer.counts.values()))
+        rate = torch.zeros(size)
+        rate[len(WordTokenizer.SPECIAL_WORDS) : -RESERVED_MARKERS] = 1 / (
+            counts + UNKNOWN_SMOOTHING
+        )
+        self.register_buffer("unknown_rate", rate.to(self.embedding.weight), persistent=False)
+
+    def forward(
+        self,
+        tokens: Tensor,
+        packing: Packing,
+        segments: Tensor | None = None,
+        added: Tensor | None = None,
+    ) -> Tensor:
+        if self.training:
+            hidden = torch.rand(len(tokens), device=tokens.device) < self.unknown_rate[tokens]
+            tokens = tokens.masked_fill(hidden, WordTokenizer.UNKNOWN)
+        embedded = self.embedding(tokens)
+        return self.rnn(self.dropout(embedded if added is None else embedded + added), packing)
+
+    def summarise(self, states: Tensor, packing: Packing) -> Tensor:
+        return packing.max(states)
+
+    def get_extra_state(self) -> Tensor:
+        """The vocabulary, as bytes: embeddings mean nothing without it."""
+        return torch.frombuffer(
+            bytearray(json.dumps(self.tokenizer.counts), "ascii"), dtype=torch.uint8
+        )
+
+    def set_extra_state(self, state: Any) -> None:
+        self.tokenizer.adopt(json.loads(state.cpu().numpy().tobytes()))
+        self.follow_tokenizer()
+
+    def save(self, folder: Path) -> None:
+        sizes = {"cell": self.cell, "embedding_size": self.embedding_size, "width": self.width}
+        (folder / DESCRIPTION_FILE).write_text(json.dumps(sizes))
+
+    @classmethod
+    def restore(cls, folder: Path, dropout: float) -> Self:
+        return cls(dropout=dropout, **json.loads((folder / DESCRIPTION_FILE).read_bytes()))

@@ -1,0 +1,84 @@
+"""Self-attention within each of many packed sequences."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from lightning_modules.layers.packing import Packing
+
+
+def packed_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    packing: Packing,
+    dropout: float = 0.0,
+    scale: float | None = None,
+    allowed: Sequence[Tensor] | None = None,
+) -> Tensor:
+    """Attention over [T, heads, width] in which no token sees another sequence.
+
+    Args:
+        allowed: For each of the packing's blocks, who may attend to whom: [sequences, L, L].
+    """
+    if allowed is None and _has_flash_kernel(query):
+        # `torch.nn.attention.varlen` wraps this kernel, but without its dropout.
+        ends, longest = packing.boundaries, packing.longest
+        return torch.ops.aten._flash_attention_forward(
+            query, key, value, ends, ends, longest, longest, dropout, False, False, scale=scale
+        )[0]
+
+    outputs = []
+    blocks = zip(*map(packing.pad, (query, key, value)), packing.masks, strict=True)
+    for number, (*qkv, real) in enumerate(blocks):
+        mask = None if real is None else real[:, None, None, :]
+        if allowed is not None:
+            mask = allowed[number][:, None] if mask is None else allowed[number][:, None] & mask
+        q, k, v = (each.transpose(1, 2) for each in qkv)
+        attended = F.scaled_dot_product_attention(q, k, v, mask, dropout, scale=scale)
+        outputs.append(attended.transpose(1, 2))
+    return packing.unpad(outputs)
+
+
+def _has_flash_kernel(query: Tensor) -> bool:
+    return (
+        query.is_cuda
+        and query.dtype in (torch.bfloat16, torch.float16)
+        and query.size(-1) % 8 == 0
+        and query.size(-1) <= 128
+        and torch.backends.cuda.is_flash_attention_available()
+        and torch.cuda.get_device_capability(query.device) >= (8, 0)
+    )
+
+
+class TurnAttention(nn.Module):
+    """TUCORE-GCN's masked attention: a token sees its own turn and `window` turns on each side.
+
+        Z = LayerNorm(H + Dropout(MultiHead(H, H, H; mask)))
+
+    Tokens outside the turns see only themselves.
+    """
+
+    def __init__(self, width: int, heads: int, window: int, dropout: float) -> None:
+        super().__init__()
+        self.heads, self.window = heads, window
+        self.query_key_value = nn.Linear(width, 3 * width, bias=False)
+        self.output = nn.Linear(width, width, bias=False)
+        self.dropout = nn.Dropout(dropout)
+        self.norm = nn.LayerNorm(width, eps=1e-6)
+        for layer in (self.query_key_value, self.output):
+            nn.init.normal_(layer.weight, std=0.02)
+
+    def forward(self, states: Tensor, turn: Tensor, packing: Packing) -> Tensor:
+        """`states` is [T, width]; `turn` [T] numbers each token's turn, or is negative."""
+        alone = -(packing.positions + 1) * (self.window + 1)
+        allowed = [
+            (block[:, :, None] - block[:, None, :]).abs() <= self.window
+            for block in packing.pad(torch.where(turn < 0, alone, turn).int())
+        ]
+        q, k, v = self.query_key_value(states).unflatten(1, (3, self.heads, -1)).unbind(1)
+        rate = self.dropout.p if self.training else 0.0
+        attended = packed_attention(q, k, v, packing, rate, allowed=allowed)
+        return self.norm(states + self.dropout(self.output(attended.flatten(1))))

@@ -1,0 +1,1 @@
+"""Scores as torchmetrics. Their states are counts, so any number of ranks gives one answer."""

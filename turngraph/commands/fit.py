@@ -1,0 +1,19 @@
+"""`turngraph fit`"""
+
+from turngraph.config import ConfigReader
+from turngraph.display import print_messages
+from turngraph.trainer import quieten_lightning
+from turngraph.training import Run
+
+
+def main(arguments: list[str]) -> None:
+    reader = ConfigReader(
+        "turngraph fit",
+        "Train a recipe, then score the best weights on val and test. The same command resumes. "
+        "`--model.help lightning_modules.CoGAT` lists a method's options.",
+    )
+    reader.add_training()
+    config = reader.read(arguments)
+    quieten_lightning()
+    print_messages()
+    Run(config, reader.trainer_arguments()).execute()

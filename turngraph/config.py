@@ -1,0 +1,204 @@
+"""Command-line options and YAML files to one resolved config, checked against signatures."""
+
+import argparse
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jsonargparse import ActionConfigFile, ArgumentParser
+from pytorch_lightning import Trainer
+from pytorch_lightning.cli import LightningArgumentParser
+
+import datamodules
+from datamodules.base import DialogueDataModule
+from graphs.errors import TurngraphError, unknown_name
+from lightning_modules import METHODS
+from lightning_modules.base import DialogueModule
+from turngraph.classes import find_users_modules, import_class
+from turngraph.commands.parsing import CommandParser
+from turngraph.recipes import find_config
+
+TRAINER_DEFAULTS = {
+    "max_epochs": 10,
+    "num_sanity_val_steps": 0,
+    "enable_checkpointing": False,
+    "enable_model_summary": False,
+    "use_distributed_sampler": False,
+}
+BASES: dict[str, type] = {"model": DialogueModule, "data": DialogueDataModule}
+SHORT_NAMES = {
+    "model": {name: f"lightning_modules.{class_name}" for name, (class_name, _) in METHODS.items()},
+    "data": {
+        name.removesuffix("DataModule").lower(): f"datamodules.{name}"
+        for name in datamodules.__all__
+        if name.endswith("DataModule") and name != DialogueDataModule.__name__
+    },
+}
+
+TYPES_IN_WORDS = {
+    "NoneType": "null",
+    "bool": "true or false",
+    "dict": "a mapping such as '{key: value}'",
+    "float": "a number",
+    "int": "a whole number",
+    "list": "a list such as '[a,b]'",
+}
+
+
+@dataclass
+class WandbSettings:
+    """Weights & Biases, which is off unless a project is named.
+
+    Args:
+        project: The project to log to.
+        entity: The user or team that owns it.
+        offline: Keep the logs in the run folder, for `wandb sync`.
+    """
+
+    project: str | None = None
+    entity: str | None = None
+    offline: bool = False
+
+
+class ConfigReader:
+    """LightningCLI's parser, with recipes by name and errors of one line."""
+
+    def __init__(self, prog: str = "turngraph", description: str = "") -> None:
+        self.parser = LightningArgumentParser(
+            prog=prog, description=description, exit_on_error=False
+        )
+
+    def add_data_and_trainer(self) -> None:
+        parser = self.parser
+        parser.add_subclass_arguments(DialogueDataModule, "data", required=True, instantiate=False)
+        parser.add_lightning_class_args(Trainer, "trainer")
+        parser.set_defaults({f"trainer.{key}": value for key, value in TRAINER_DEFAULTS.items()})
+
+    def add_training(self) -> None:
+        add = self.parser.add_argument
+        add("--config", action=ActionConfigFile, help="A recipe or a YAML file; repeat to layer.")
+        add("--seed_everything", type=int, default=0, help="The random seed.")
+        add("--run_dir", type=str | None, help="By default under runs/, named after the settings.")
+        add("--patience", type=int | None, help="Stop after so many validations without a gain.")
+        add("--checkpoint_minutes", type=float, default=5.0, help="The time between checkpoints.")
+        add("--wandb", type=WandbSettings, default=WandbSettings())
+        self.parser.add_subclass_arguments(
+            DialogueModule, "model", required=True, instantiate=False, skip={"schema"}
+        )
+        self.add_data_and_trainer()
+
+    def read(self, arguments: Sequence[str], data: dict[str, Any] | None = None) -> dict[str, Any]:
+        """Files apply first, then a chosen class, then single options, wherever each is typed.
+
+        Args:
+            data: A `data` section to start from.
+        """
+        find_users_modules()
+        files, chosen, options = _split(arguments)
+        settings = [setting for file in files for setting in _settings_in(file)]
+        stored = dict(_flattened("data", data)) if data else {}
+        filed = {
+            key.removesuffix(".class_path"): value
+            for key, value in [*stored.items(), *settings]
+            if key.removesuffix(".class_path") in BASES
+        }
+        typed = [option[2:].partition("=")[0] for option in options if option.startswith("--")]
+        self._check_names(typed, filed | chosen)
+
+        ordered = [f"--data={json.dumps(data)}"] if data else []
+        ordered += [f"--config={file}" for file in files]
+        ordered += [f"--{section}={class_path}" for section, class_path in chosen.items()]
+        try:
+            self._parsed = self.parser.parse_args([*ordered, *options])
+        except argparse.ArgumentError as error:
+            self._check_names([key for key, _ in settings], filed)
+            if (BASES.keys() & self._option_names()) - filed.keys() - chosen.keys():
+                raise TurngraphError(
+                    "Name a recipe with --config; `turngraph list` shows them."
+                ) from None
+            raise TurngraphError(_brief(str(error))) from None
+        config: dict[str, Any] = yaml.safe_load(self.parser.dump(self._parsed, skip_none=False))
+        return config
+
+    def trainer_arguments(self) -> dict[str, Any]:
+        """Of the config last read, with its callbacks, loggers and strategy made into objects."""
+        return dict(vars(self.parser.instantiate_classes(self._parsed).trainer))
+
+    def _option_names(self) -> set[str]:
+        return {name.removeprefix("--") for name in self.parser._option_string_actions}
+
+    def _check_names(self, keys: Sequence[str], classes: dict[str, str]) -> None:
+        valid = self._option_names()
+        for section, class_path in classes.items():
+            found = import_class(str(class_path), BASES[section])
+            valid |= {*ArgumentParser().add_class_arguments(found, section, skip={"schema"})}
+        for key in keys:
+            name = key.removesuffix(".class_path").replace(".init_args", "").rstrip("+")
+            name = ".".join(name.split(".")[:2])
+            if name not in valid and name.partition(".")[0] not in BASES.keys() - classes:
+                raise unknown_name("option", f"--{name}", (f"--{each}" for each in sorted(valid)))
+
+
+def _split(arguments: Sequence[str]) -> tuple[list[Path], dict[str, str], list[str]]:
+    """The config files, the classes chosen by section, and all other options."""
+    early = CommandParser(prog="turngraph fit", add_help=False)
+    early.add_argument("--config", "-c", action="append", default=[], type=find_config)
+    for section in BASES:
+        early.add_argument(f"--{section}")
+    given, options = early.parse_known_args(arguments)
+    named = {section: name for section in BASES if (name := getattr(given, section))}
+    return given.config, {key: _class_path(key, name) for key, name in named.items()}, options
+
+
+def instantiate(section: dict[str, Any], *args: Any) -> Any:
+    """The model or DataModule that a config's section describes."""
+    return import_class(section["class_path"], object)(*args, **section.get("init_args", {}))
+
+
+def _class_path(section: str, name: str) -> str:
+    short_names = SHORT_NAMES[section]
+    if "." in name:
+        return name
+    if name.lower() not in short_names:
+        raise unknown_name("method" if section == "model" else "corpus", name, short_names)
+    return short_names[name.lower()]
+
+
+def _flattened(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _flattened(f"{key}.{name}" if key else str(name), inner)
+    else:
+        yield key, value
+
+
+def _settings_in(file: Path) -> Iterator[tuple[str, Any]]:
+    try:
+        content = yaml.safe_load(file.read_bytes())
+    except yaml.YAMLError as error:
+        raise TurngraphError(f"{file} is not valid YAML: {error}") from error
+    if not isinstance(content, dict):
+        raise TurngraphError(f"{file} should hold settings, as `key: value` lines.")
+    return _flattened("", content)
+
+
+def _brief(message: str) -> str:
+    """The option, what it takes and what it got, out of jsonargparse's nested report."""
+    keys = re.findall(r'Parser key "([^"]+)"', message)
+    innermost = message.rpartition('Parser key "')[2]
+    if not (given := re.search(r"(?:Got|Given) value: (.*)", innermost)):
+        return message
+    wanted = re.findall(r"Expected an? (.*?)(?:\. )?$", innermost[: given.start()], re.MULTILINE)
+    takes = " or ".join(dict.fromkeys(map(_type_in_words, wanted)))
+    return f"--{'.'.join(keys)} takes {takes}, not '{given[1]}'." if keys and wanted else message
+
+
+def _type_in_words(hint: str) -> str:
+    if hint.startswith("typing.Literal"):
+        return hint.removeprefix("typing.Literal[").removesuffix("]").replace(", ", " or ")
+    name = hint.removeprefix("<class '").removesuffix("'>")
+    return TYPES_IN_WORDS.get(name, name)

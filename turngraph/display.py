@@ -1,0 +1,75 @@
+"""What a command prints for a person to read."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from datamodules.corpus import Corpus
+from graphs.schema import Schema
+
+EXAMPLES_SHOWN = 6
+log = logging.getLogger("turngraph")
+
+
+def console() -> Console:
+    """Users' text stays text: no markup, emoji codes or highlighting."""
+    return Console(markup=False, emoji=False, highlight=False)
+
+
+def print_messages() -> None:
+    """Sends the project's log to standard output, on a job's first process only."""
+    first = all(os.environ.get(name, "0") == "0" for name in ("RANK", "LOCAL_RANK", "SLURM_PROCID"))
+    log.handlers = [logging.StreamHandler(sys.stdout)]
+    log.setLevel(logging.INFO if first else logging.WARNING)
+    log.propagate = False
+
+
+def show_corpus(corpus: Corpus) -> None:
+    sizes = ", ".join(f"{len(dialogues):,} {split}" for split, dialogues in corpus.splits.items())
+    edition = f" ({corpus.edition})" if corpus.edition else ""
+    log.info(f"Data: {corpus.name}{edition}; dialogues: {sizes}.")
+    for note in corpus.notes:
+        log.info(f"Note: {note}")
+
+
+def show_scores(scores: Mapping[str, float], schema: Schema) -> None:
+    """Each task's official score, as a percentage. `metrics.json` has the rest."""
+    splits = [split for split in ("val", "test") if f"{split}/score" in scores]
+    table = Table("task", "metric", *splits, box=box.SIMPLE)
+    for task in schema.tasks:
+        for metric in (task.metric, "f1c") if task.conversational else (task.metric,):
+            values = (scores.get(f"{split}/{task.name}/{metric}") for split in splits)
+            table.add_row(
+                task.name, metric, *("" if v is None else f"{100 * v:.1f}" for v in values)
+            )
+    console().print(table)
+
+
+def show_predictions(dialogues: Sequence[dict[str, Any]]) -> None:
+    table = Table("from the test split", "predicted", "gold", box=box.SIMPLE)
+    for row in islice(_examples(dialogues), EXAMPLES_SHOWN):
+        table.add_row(*row)
+    if table.rows:
+        console().print(table)
+
+
+def _examples(dialogues: Sequence[dict[str, Any]]) -> Iterator[tuple[str, str, str]]:
+    for dialogue in dialogues:
+        for pair in dialogue.get("relations", []):
+            if "predicted" in pair:
+                answers = (", ".join(pair.get(key, [])) for key in ("predicted", "labels"))
+                yield (f"{pair['subject']} -> {pair['object']}", *answers)  # type: ignore[misc]
+        for turn in dialogue["turns"]:
+            if "predicted" in turn:
+                line = f"{turn['speaker']}: {turn['text']}" if "speaker" in turn else turn["text"]
+                predicted = turn["predicted"]
+                gold = turn.get("labels", {}) | turn.get("state", {})
+                expected = [gold[name] for name in predicted if name in gold]
+                yield line, ", ".join(predicted.values()), ", ".join(expected)
