@@ -61,12 +61,19 @@ def _search(files: list[File], wanted: Wanted, depth: int = 0) -> list[File]:
     found = [file for file in files if wanted(file.path)]
     archives = [file for file in files if ARCHIVE.search(file.path.name)]
     if found:
-        archives = [archive for archive in archives if split_in_name(archive.path.name)]
+        splits = {split_in_name(file.path.name) for file in found}
+        archives = [archive for archive in archives if _may_add_a_split(archive, splits)]
     for archive in archives:
         if depth == limits.MAX_ARCHIVE_DEPTH:
             raise archive.error(f"lies inside {depth} other archives, the limit. {UNPACK_IT}")
         found += _search(list(_members(archive, wanted)), wanted, depth + 1)
     return found
+
+
+def _may_add_a_split(archive: File, found: set[str | None]) -> bool:
+    # A tar must be read from end to end, and MELD's hold hours of video.
+    split = split_in_name(archive.path.name)
+    return split is not None and not (split in found and TAR.search(archive.path.name))
 
 
 def _is_litter(name: str) -> bool:

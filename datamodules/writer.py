@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 
 from datamodules.corpus import SPLITS, Corpus
+from datamodules.files import File
 from graphs.errors import TurngraphError
 
 SCHEMA_FILE = "schema.json"
@@ -18,8 +19,8 @@ def write_corpus(corpus: Corpus, folder: Path) -> dict[str, Path]:
     paths = {split: folder / f"{split}.jsonl" for split in SPLITS}
     description = msgspec.structs.replace(corpus, splits={})
     try:
-        taken = [path for path in paths.values() if path.exists()]
-        if taken and not (folder / SCHEMA_FILE).exists():
+        taken = [path for path in (*paths.values(), folder / SCHEMA_FILE) if path.exists()]
+        if taken and not _is_conversion(folder):
             raise TurngraphError(f"{taken[0]} exists and would be lost. Choose another folder.")
         folder.mkdir(parents=True, exist_ok=True)
         (folder / SCHEMA_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(description)))
@@ -33,3 +34,11 @@ def write_corpus(corpus: Corpus, folder: Path) -> dict[str, Path]:
             f"Cannot write to {folder} ({error.strerror}). Choose another folder."
         ) from error
     return {split: paths[split] for split in corpus.splits}
+
+
+def _is_conversion(folder: Path) -> bool:
+    try:
+        File.on_disk(folder / SCHEMA_FILE).json(Corpus)
+    except TurngraphError:
+        return False
+    return True

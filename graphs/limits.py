@@ -13,7 +13,9 @@ MAX_ARCHIVE_DEPTH = 3
 
 
 def check_limits(dialogue: Dialogue, where: str) -> None:
-    """Refuse a dialogue that is too large. `where` says where the user can find it."""
+    """Refuse a dialogue that is empty or too large. `where` says where the user can find it."""
+    if not dialogue.turns:
+        raise TurngraphError(f"{where}: the dialogue has no turns. Fill it in or delete it.")
     if len(dialogue.turns) > MAX_TURNS:
         raise TurngraphError(
             f"{where}: the dialogue has {len(dialogue.turns):,} turns and the limit is "

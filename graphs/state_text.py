@@ -62,6 +62,6 @@ def normalise(text: str) -> str:
     for word in text.split():
         substitute = SUBSTITUTES.get(word, word)
         # "Restaurant Two Two" is `restaurant 2 two` in the labels that scores are published on.
-        words.append(word if words[-1:] == [substitute] else substitute)
+        words.append(word if substitute.isdigit() and words[-1:] == [substitute] else substitute)
     text = " ".join(words).replace("good bye", "goodbye")
     return ADJACENT_INTEGERS.sub(lambda integers: integers[0].replace(" ", ""), text)

@@ -3,6 +3,9 @@
 Each published corpus is a module with `read(path) -> Corpus`, imported only when asked for.
 """
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -28,6 +31,19 @@ CORPORA = {
 SAMPLE_FOLDER = Path(__file__).parents[1] / "sample"
 
 
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """Records hold no cycles, and searching a million new objects for some doubles the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_cycle_collection()
 def read_corpus(
     name: str,
     path: str | Path | None = None,

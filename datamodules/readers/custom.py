@@ -77,7 +77,7 @@ def read(
     if list(given) == [None] and not default_split:
         splits = hold_out(dialogues, ["val", "test"], split_seed, is_labelled)
         corpus.notes.append(
-            f"No split is given: a tenth of the dialogues each is drawn for val and for test "
+            "No split is given: a tenth of the dialogues each is drawn for val and for test "
             f"(split_seed {split_seed})."
         )
     else:
@@ -115,7 +115,7 @@ def _read_splits(
 ) -> dict[str | None, list[Dialogue]]:
     groups: dict[str | None, list[File]] = {}
     for file in files:
-        groups.setdefault(_split_of(file, path) if len(files) > 1 else None, []).append(file)
+        groups.setdefault(_split_of(file, path), []).append(file)
     if len(groups) > 1 and (unnamed := groups.pop(None, None)):
         notes.append(f"Not read, as their names give no split: {_names(unnamed, path)}.")
     splits: dict[str | None, list[Dialogue]] = {}
@@ -130,6 +130,8 @@ def _read_splits(
 
 
 def _split_of(file: File, path: Path) -> str | None:
+    if path not in file.path.parents:  # Given alone, a file is all the data, whatever its name.
+        return None
     return split_in_name(file.path.name) or _split_of_folder(file, path)
 
 

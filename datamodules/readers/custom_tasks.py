@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from datamodules.readers.tables import as_typed, plain_name
+from datamodules.readers.tables import as_typed, folded, plain_name
 from graphs.dialogue import Dialogue
 from graphs.errors import LONGEST_LIST_OF_NAMES, TurngraphError, unknown_name
 from graphs.schema import Schema, Task, TaskKind
@@ -21,17 +21,13 @@ BOOKKEEPING = re.compile(
 FEW_VALUES = 20
 
 
-def _same(label: str) -> str:
-    return label.strip().casefold()
-
-
 def label_columns(dialogues: Iterable[Dialogue]) -> list[str]:
     """The other columns that look like labels: a few values, each used again and again."""
     values: dict[str, Counter[str]] = {}
     for dialogue in dialogues:
         for turn in dialogue.turns:
             for column, value in turn.extra.items():
-                if not isinstance(value, list | dict) and (label := _same(as_typed(value))):
+                if not isinstance(value, list | dict) and (label := folded(as_typed(value))):
                     values.setdefault(column, Counter())[label] += 1
     names: dict[str, str] = {}
     for column, counts in values.items():
@@ -41,7 +37,7 @@ def label_columns(dialogues: Iterable[Dialogue]) -> list[str]:
             repeats and not BOOKKEEPING.fullmatch(last_word[0].lower())
         ):
             names.setdefault(plain_name(column), column.lower())
-    return list(names.values())
+    return sorted(names.values())
 
 
 def take_labels(dialogue: Dialogue, tasks: Sequence[str]) -> None:
@@ -66,7 +62,7 @@ def tasks_in(dialogues: Sequence[Dialogue]) -> dict[str, TaskKind]:
         for turn in dialogue.turns:
             for name in turn.labels:
                 names.setdefault(plain_name(name), name)
-    tasks: dict[str, TaskKind] = dict.fromkeys(names.values(), "turn")
+    tasks: dict[str, TaskKind] = dict.fromkeys(sorted(names.values()), "turn")
     if any(pair.labels for dialogue in dialogues for pair in dialogue.relations or ()):
         tasks["relation"] = "relation"
     if any(turn.state for dialogue in dialogues for turn in dialogue.turns):
@@ -101,10 +97,10 @@ def respell(task: Task, dialogues: Sequence[Dialogue]) -> None:
     counts = Counter(labels_of(task, dialogues))
     # Among equally common spellings, lower case sorts last and wins.
     ranked = [*sorted(counts, key=lambda label: (counts[label], label)), *task.labels]
-    spellings = {_same(label): label.strip() for label in ranked}
+    spellings = {folded(label): label.strip() for label in ranked}
 
     def spelled(label: str) -> str:
-        return spellings.get(_same(label), label)
+        return spellings.get(folded(label), label)
 
     for dialogue in dialogues:
         if task.kind == "relation":
@@ -125,8 +121,8 @@ def new_task(name: str, kind: TaskKind) -> Task:
 
 def with_labels_from(task: Task, train: Sequence[Dialogue]) -> Task:
     """`task` with the labels that occur in train, in alphabetical order."""
-    labels = tuple(sorted(set(labels_of(task, train)), key=_same))
-    neutral = (label for label in labels if task.kind == "turn" and _same(label) == "neutral")
+    labels = tuple(sorted(set(labels_of(task, train)), key=folded))
+    neutral = (label for label in labels if task.kind == "turn" and folded(label) == "neutral")
     return replace(task, labels=labels, neutral=next(neutral, None))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from datamodules.files import File
+from datamodules.readers.tables import folded
 from graphs.errors import unknown_name
 from graphs.schema import Task
 
@@ -13,10 +14,10 @@ class Codebook:
     def __init__(self, task: Task, codes: Mapping[str, str] | None = None) -> None:
         self.task = task
         spellings = {label: label for label in task.labels} | dict(codes or {})
-        self.labels = {code.casefold(): label for code, label in spellings.items()}
+        self.labels = {folded(code): label for code, label in spellings.items()}
 
     def label(self, code: str, file: File, place: str) -> str:
-        if label := self.labels.get(code.strip().casefold()):
+        if label := self.labels.get(folded(code)):
             return label
         raise file.error(str(unknown_name(self.task.name, code, self.labels)), place)
 

@@ -4,12 +4,14 @@ import csv
 import datetime
 import io
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
+from typing import NamedTuple
 
 from datamodules.archives import check_unpacked_size
 from datamodules.files import File
@@ -22,10 +24,15 @@ LONGEST_CELL = 2**31 - 1  # The limit on a turn's length gives the better messag
 Cells = tuple[int, list[str]]
 
 
+def folded(text: str) -> str:
+    """Equal for strings that differ only in case, outer spaces or Unicode form."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
 @lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """`Dialogue ID`, `dialogue-id` and `dialogueId` are one name."""
-    return re.sub(r"[\s_\-#\ufeff]+", "", name).casefold()
+    return re.sub(r"[\s_\-#\ufeff]+", "", folded(name))
 
 
 @dataclass(frozen=True)
@@ -60,38 +67,40 @@ class Table:
 def read_table(file: File, header_names: Collection[str], remedy: str = "") -> Table:
     """The table under the first row that holds one of `header_names`."""
     names = {plain_name(name) for name in header_names}
-    tables = _sheets(file, names) if file.suffix in (".xlsx", ".xlsm") else _separated(file, names)
-    if not tables:
+    found = _sheets(file, names) if file.suffix in (".xlsx", ".xlsm") else _separated(file, names)
+    if not found:
         raise file.error(f"found no header with a column '{next(iter(header_names))}'. {remedy}")
-    return _table(file, *tables)
+    return _table(file, *found)
 
 
-def _header_position(rows: Iterable[Cells], names: set[str]) -> tuple[int, int] | None:
-    """The width and position of the header. A title may be the one word `Messages`."""
-    matches = [
-        (sum(bool(cell.strip()) for cell in cells), position)
-        for position, (_, cells) in enumerate(islice(rows, ROWS_ABOVE_HEADER))
+class Header(NamedTuple):
+    position: int
+    width: int
+
+
+def _find_header(rows: Iterable[list[str]], names: set[str]) -> Header | None:
+    headers = [
+        Header(position, width=sum(bool(cell.strip()) for cell in cells))
+        for position, cells in enumerate(islice(rows, ROWS_ABOVE_HEADER))
         if not names.isdisjoint(map(plain_name, cells))
     ]
-    return next((match for match in matches if match[0] > 1), matches[0] if matches else None)
+    # A lone `Transcript` is a title if a wider header follows.
+    return min(headers, key=lambda header: header.width == 1, default=None)
 
 
 def _separated(file: File, names: set[str]) -> tuple[Cells, list[Cells]] | None:
     csv.field_size_limit(LONGEST_CELL)
     lines = list(file.lines())
-    # Each line is parsed alone, so that a stray quote in a title cannot hide the header.
-    headers = [
-        (found, separator)
-        for separator in SEPARATORS
-        if (
-            found := _header_position(
-                ((0, next(csv.reader([line], delimiter=separator), [])) for line in lines), names
-            )
-        )
-    ]
+    headers = {}
+    for separator in SEPARATORS:
+        # Each line is parsed alone, so that a stray quote in a title cannot hide the header.
+        parsed = (next(csv.reader([line], delimiter=separator), []) for line in lines)
+        if found := _find_header(parsed, names):
+            headers[separator] = found
     if not headers:
         return None
-    (_, start), separator = max(headers, key=lambda header: header[0][0])
+    separator = max(headers, key=lambda separator: headers[separator].width)
+    start = headers[separator].position
     try:
         header, *rows = _parse(file, lines, start, separator, csv.QUOTE_MINIMAL)
     except TurngraphError:
@@ -129,10 +138,10 @@ def _parse(file: File, lines: list[str], start: int, separator: str, quoting: in
 def _sheets(file: File, names: set[str]) -> tuple[Cells, list[Cells]] | None:
     found = {}
     for title, rows in _workbook(file):
-        if header := _header_position(rows, names):
-            width = max(len(cells) for _, cells in rows)
-            padded = [(number, cells + [""] * (width - len(cells))) for number, cells in rows]
-            found[title] = (padded[header[1]], padded[header[1] + 1 :])
+        if header := _find_header((cells for _, cells in rows), names):
+            top, *body = rows[header.position :]
+            width = len(top[1])
+            found[title] = (top, [(n, cells + [""] * (width - len(cells))) for n, cells in body])
     if len(found) > 1:
         raise file.error(
             f"several sheets hold a table ({', '.join(found)}). Join them, with a `split` column "
@@ -154,9 +163,19 @@ def _workbook(file: File) -> Iterator[tuple[str, list[Cells]]]:
             if sheet.sheet_state == "visible":
                 sheet.reset_dimensions()  # Some programs record them wrongly.
                 rows = enumerate(sheet.iter_rows(values_only=True), 1)
-                yield sheet.title, [(number, list(map(as_typed, row))) for number, row in rows]
+                yield (
+                    sheet.title,
+                    [(number, cells) for number, row in rows if (cells := _cells(row))],
+                )
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
         raise file.error("is not an XLSX workbook. Save it again as XLSX or CSV.") from error
+
+
+def _cells(row: Iterable[object]) -> list[str]:
+    cells = [as_typed(value) for value in row]
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return cells
 
 
 def as_typed(value: object) -> str:
@@ -188,12 +207,16 @@ def _table(file: File, header: Cells, body: list[Cells]) -> Table:
     uniform = len(widths) == 1 and len(body) > 1
     rows = []
     for number, cells in body:
-        overflows = len(cells) > len(names) and (not uniform or any(cells[len(names) :]))
+        overflows = any(map(str.strip, cells[named_width:])) or (
+            len(cells) > len(names) and not uniform
+        )
         if overflows or len(cells) < named_width:
             raise file.error(
                 f"has {len(cells)} fields but the header has {named_width}. Give every row "
                 "every field, and put quotes around text that holds a separator or line break.",
                 f"row {number}",
             )
-        rows.append(Row(number, {n: c for n, c in zip(names, cells, strict=False) if n}))
+        named = dict(zip(names, cells, strict=False))
+        named.pop("", None)  # A column with no name, such as the index that pandas writes.
+        rows.append(Row(number, named))
     return Table(file, columns, rows)

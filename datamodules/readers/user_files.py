@@ -14,7 +14,7 @@ import msgspec
 
 from datamodules.files import File
 from datamodules.readers.records import BadRecord, Fields, Layout, scalar, to_dialogue, to_turn
-from datamodules.readers.tables import read_table
+from datamodules.readers.tables import folded, read_table
 from datamodules.splits import SPLIT_NAMES
 from graphs.dialogue import Dialogue, Turn
 from graphs.errors import unknown_name
@@ -22,8 +22,11 @@ from graphs.limits import check_limits
 
 JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm")
-# Python writes a missing number as NaN, which JSON lacks.
-DECODER = json.JSONDecoder(parse_constant=lambda _: None)
+LONGEST_INTEGER = 100
+DECODER = json.JSONDecoder(
+    parse_constant=lambda _: None,  # pandas writes a blank cell as NaN.
+    parse_int=lambda digits: int(digits) if len(digits) <= LONGEST_INTEGER else digits,
+)
 NOT_SPACE = re.compile(r"\S")
 
 
@@ -86,8 +89,11 @@ def _json_values(file: File) -> Iterator[tuple[str, Any]]:
                 except json.JSONDecodeError as error:
                     # A line that is left open is noticed only at the start of the next.
                     last = len(text[: error.pos + (error.colno > 1)].rstrip())
-                    place = f"line {number + text.count(chr(10), 0, last)}"
-                    raise file.error(f"is not valid JSON ({error.msg}).", place) from error
+                    number += text.count("\n", 0, last)
+                    place = f"line {number}"
+                    raise file.error(
+                        f"is not valid JSON ({error.msg}). Mend or delete it.", place
+                    ) from error
 
 
 def _decode(file: File, text: str, number: int) -> Iterator[tuple[str, Any]]:
@@ -162,9 +168,15 @@ def _from_rows(file: File, rows: list[tuple[str, Fields]], layout: Layout) -> It
                 )
             dialogues[name] = found._replace(split=found.split or split)
             found.dialogue.turns.append(to_turn(fields, layout))
-    for found in dialogues.values():
-        _tidy(found.dialogue.turns, layout)
-        yield found
+    for name, found in dialogues.items():
+        turns = found.dialogue.turns
+        if any(turn.text.strip() for turn in turns):
+            _tidy(turns, layout)
+            yield found
+        elif len(turns) > 1 or turns[0].speaker:  # Otherwise a footer, such as a total.
+            raise file.error(
+                f"dialogue '{name}' has no text. Fill it in or delete it.", found.place
+            )
 
 
 def _take_ids(file: File, rows: list[tuple[str, Fields]], layout: Layout) -> list[str]:
@@ -195,7 +207,7 @@ def _tidy(turns: list[Turn], layout: Layout) -> None:
     """Spell each speaker one way, and follow turn numbers where every turn has its own."""
     spellings: dict[str, str] = {}
     for turn in turns:
-        turn.speaker = spellings.setdefault(turn.speaker.strip().casefold(), turn.speaker.strip())
+        turn.speaker = spellings.setdefault(folded(turn.speaker), turn.speaker.strip())
     key = layout.keys(turns[0].extra).get("turn", "")
     numbers = {str(turn.extra.get(key)).strip(): turn for turn in turns}
     if len(numbers) == len(turns) and all(re.fullmatch(r"\d{1,18}", number) for number in numbers):
