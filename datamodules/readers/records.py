@@ -73,15 +73,12 @@ class Layout:
         return isinstance(value, dict) and "turns" in self.keys(value)
 
     def is_turn(self, value: object) -> bool:
-        return (
-            isinstance(value, dict) and "text" in self.keys(value) and not self.is_dialogue(value)
-        )
+        keys = self.keys(value) if isinstance(value, dict) else {}
+        return "text" in keys and "turns" not in keys
 
 
 def scalar(value: object, what: str) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, list | dict):
+    if isinstance(value, (list, dict)):
         raise BadRecord(f"{what} must be one string or number, not a list or an object.")
     return as_typed(value)
 
@@ -94,23 +91,35 @@ def to_turn(value: object, layout: Layout) -> Turn:
         case [str() as speaker, str() as text]:
             return Turn(text, speaker)
         case dict() if layout.is_turn(value):
-            fields = dict(value)
-        case _:
-            raise BadRecord(
-                f"a turn needs a `{layout.names['text'][0]}`. If it has another name, set "
-                "`columns` to {text: NAME}."
-            )
-    turn = Turn(
-        _text(layout.take(fields, "text")), scalar(layout.take(fields, "speaker"), "speaker")
+            return _turn_from_fields(dict(value), layout.keys(value))
+    raise BadRecord(
+        f"a turn needs a `{layout.names['text'][0]}`. If it has another name, set `columns` to "
+        "{text: NAME}."
     )
-    turn.speakers = [
-        scalar(name, "a speaker") for name in layout.take(fields, "speakers", list) or ()
-    ]
-    for task, label in (layout.take(fields, "labels", (dict, type(None))) or {}).items():
-        if label := scalar(label, f"the label for '{task}'").strip():
-            turn.labels[task] = label
-    turn.state = _take_state(fields, layout)
-    turn.extra = (layout.take(fields, "extra", dict) or {}) | fields
+
+
+def _turn_from_fields(fields: Fields, keys: dict[str, str]) -> Turn:
+    turn = Turn(_text(fields.pop(keys["text"])))
+    for role, key in keys.items():
+        match role, fields.get(key):
+            case "speaker", name:
+                turn.speaker = scalar(name, "speaker")
+            case "speakers", list() as names:
+                turn.speakers = [scalar(name, "a speaker") for name in names]
+            case "labels", dict() as labels:
+                for task, label in labels.items():
+                    if label := scalar(label, "a label").strip():
+                        turn.labels[task] = label
+            case "state", dict() as state:
+                turn.state = _flat_state(state)
+            case "state", str() as cell if cell.lstrip().startswith("{"):
+                turn.state = _state_in_cell(cell)
+            case "extra", dict() as extra:
+                turn.extra |= extra
+            case _:
+                continue
+        fields.pop(key, None)
+    turn.extra |= fields
     return turn
 
 
@@ -122,15 +131,11 @@ def _text(content: object) -> str:
     return "\n".join(scalar(part, "text") for part in parts if part)
 
 
-def _take_state(fields: Fields, layout: Layout) -> dict[str, str] | None:
-    key = layout.keys(fields).get("state")
-    if key and isinstance(fields[key], str) and fields[key].lstrip().startswith("{"):
-        try:
-            fields[key] = json.loads(fields[key])
-        except (ValueError, RecursionError) as error:
-            raise BadRecord('a state in a cell must be JSON: {"hotel-area": "east"}.') from error
-    state = layout.take(fields, "state", (dict, type(None)))
-    return None if state is None else _flat_state(state)
+def _state_in_cell(cell: str) -> dict[str, str]:
+    try:
+        return _flat_state(json.loads(cell))
+    except ValueError as error:
+        raise BadRecord('a state in a cell must be JSON: {"hotel-area": "east"}.') from error
 
 
 def _flat_state(state: Fields, prefix: str = "") -> dict[str, str]:

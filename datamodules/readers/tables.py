@@ -24,6 +24,7 @@ LONGEST_CELL = 2**31 - 1  # The limit on a turn's length gives the better messag
 Cells = tuple[int, list[str]]
 
 
+@lru_cache(maxsize=4096)
 def folded(text: str) -> str:
     """Equal for strings that differ only in case, outer spaces or Unicode form."""
     return unicodedata.normalize("NFKC", text).strip().casefold()
@@ -181,6 +182,8 @@ def _cells(row: Iterable[object]) -> list[str]:
 def as_typed(value: object) -> str:
     """Spreadsheets and JSON store `7` or `10:30` as numbers; give back what was typed."""
     match value:
+        case str():
+            return value
         case None:
             return ""
         case bool():

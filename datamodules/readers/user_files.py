@@ -52,6 +52,7 @@ def read_file(file: File, layout: Layout) -> Iterator[Found]:
     count = 0
     for count, found in enumerate(dialogues, 1):
         found.dialogue.id = found.dialogue.id or str(count)
+        _spell_speakers_one_way(found.dialogue.turns)
         check_limits(found.dialogue, f"{file.path}, {found.place}")
         yield found
     if not count:
@@ -171,7 +172,7 @@ def _from_rows(file: File, rows: list[tuple[str, Fields]], layout: Layout) -> It
     for name, found in dialogues.items():
         turns = found.dialogue.turns
         if any(turn.text.strip() for turn in turns):
-            _tidy(turns, layout)
+            _follow_turn_numbers(turns, layout)
             yield found
         elif len(turns) > 1 or turns[0].speaker:  # Otherwise a footer, such as a total.
             raise file.error(
@@ -203,11 +204,14 @@ def _take_ids(file: File, rows: list[tuple[str, Fields]], layout: Layout) -> lis
     return names
 
 
-def _tidy(turns: list[Turn], layout: Layout) -> None:
-    """Spell each speaker one way, and follow turn numbers where every turn has its own."""
+def _spell_speakers_one_way(turns: list[Turn]) -> None:
     spellings: dict[str, str] = {}
     for turn in turns:
         turn.speaker = spellings.setdefault(folded(turn.speaker), turn.speaker.strip())
+
+
+def _follow_turn_numbers(turns: list[Turn], layout: Layout) -> None:
+    """Undo a sort by another column, provided that every turn has its own number."""
     key = layout.keys(turns[0].extra).get("turn", "")
     numbers = {str(turn.extra.get(key)).strip(): turn for turn in turns}
     if len(numbers) == len(turns) and all(re.fullmatch(r"\d{1,18}", number) for number in numbers):

@@ -141,6 +141,11 @@ def test_labels_are_spelled_one_way_and_unseen_ones_reported(write, tmp_path):
     assert "test has no labels" in corpus.notes[-1]
 
 
+def test_a_speaker_is_one_person_however_typed(write):
+    path = write("a.jsonl", json_lines([{"turns": [["Ann", "a"], ["Bo", "b"], [" ANN ", "c"]]}]))
+    assert next(stream_dialogues(path)).voices() == [["Ann"], ["Bo"], ["Ann"]]
+
+
 def test_a_drawn_split_is_seeded_and_scores_only_labelled_dialogues(write):
     rows = [[n, "A", "hi", "ask" if n < 20 else ""] for n in range(60) for _ in range(2)]
     path = write("a.csv", table([HEADER, *rows]))
@@ -267,7 +272,7 @@ def test_any_text_survives_a_table(texts, separator):
         st.builds(
             Turn,
             text=TEXTS,
-            speaker=TEXTS,
+            speaker=st.sampled_from(["", "Ann", "Bo"]),
             labels=st.sampled_from([{}, {"act": "ask"}]),
             state=st.sampled_from([None, {}, {"area": "east"}]),
             extra=st.dictionaries(TEXTS, st.none() | st.integers() | TEXTS, max_size=2),
