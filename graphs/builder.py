@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,9 @@ class GraphBuilder(ABC):
         edge_rules: Edge kind to the rule that links turns with it.
         context: With `past`, no turn hears from a later one.
         max_tokens: The longest sequence to make, where the encoder's own limit is higher.
+
+    Attributes:
+        fitted: What else `fit` learns from train, as JSON values. It is saved with the weights.
     """
 
     def __init__(
@@ -38,6 +41,7 @@ class GraphBuilder(ABC):
         self.edge_rules = dict(edge_rules or {})
         self.context = context
         self.max_tokens = min(max_tokens, tokenizer.max_length or max_tokens)
+        self.fitted: dict[str, Any] = {}
         self.label_ids = {
             task.name: {label: number for number, label in enumerate(task.labels)}
             for task in schema.tasks

@@ -243,3 +243,14 @@ class PairGraphBuilder(GraphBuilder):
             present = set(argument.turns)
             to_argument[node, 1:-2] = to_argument[1:-2, node] = [turn in present for turn in turns]
         return node_links
+
+
+class PairSequenceBuilder(PairGraphBuilder):
+    """The same input with no edges, for methods that read only the sequence."""
+
+    @property
+    def edge_kinds(self) -> list[str]:
+        return []
+
+    def _node_links(self, links: Links, turns: list[int], arguments: Sequence[Argument]) -> Links:
+        return np.zeros((0, 0, 0), dtype=bool)

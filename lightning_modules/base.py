@@ -17,6 +17,7 @@ from graphs.errors import TurngraphError
 from graphs.predictions import Prediction, annotate
 from graphs.schema import Schema, Task, TaskKind
 from graphs.store import GraphStore
+from lightning_modules import json_state
 from lightning_modules.encoders import make_encoder
 from lightning_modules.layers.packing import Packing
 from lightning_modules.losses import Loss, combine
@@ -44,6 +45,7 @@ class DialogueModule(pl.LightningModule):
         encoder: bilstm, bigru, a Hugging Face name or folder, or a finished run.
         context: Whether a turn's label may depend on later turns (full) or not (past).
         embedding_size: The size of a word encoder's embeddings.
+        word_vectors: A text file of vectors for a word encoder's embeddings to start from.
         hidden_size: The width of a word encoder, and of the layers that a method adds.
         dropout: The rate in those layers.
         max_tokens: The longest sequence given to the encoder.
@@ -63,6 +65,7 @@ class DialogueModule(pl.LightningModule):
         encoder: str = "bilstm",
         context: Context = "full",
         embedding_size: int = 128,
+        word_vectors: str | None = None,
         hidden_size: int = 256,
         dropout: float = 0.1,
         max_tokens: int = 512,
@@ -168,7 +171,13 @@ class DialogueModule(pl.LightningModule):
     # Lightning's hooks
 
     def setup(self, stage: str) -> None:
-        self.encoder.follow_tokenizer()
+        self.encoder.follow_tokenizer(self.hparams["word_vectors"])
+
+    def get_extra_state(self) -> Tensor:
+        return json_state.to_tensor(self.builder.fitted)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.builder.fitted = json_state.from_tensor(state)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         terms = self.losses(batch, self(batch))

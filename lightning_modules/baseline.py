@@ -6,7 +6,7 @@ from torch import nn
 from torch_geometric.data import Batch
 
 from graphs.builder import GraphBuilder
-from graphs.pair_graph import PairGraphBuilder
+from graphs.pair_graph import PairSequenceBuilder
 from graphs.schema import Schema
 from graphs.turn_graph import TurnGraphBuilder
 from lightning_modules.base import DialogueModule, Output
@@ -29,7 +29,7 @@ class Baseline(DialogueModule):
         )
 
     def make_builder(self) -> GraphBuilder:
-        builder = TurnGraphBuilder if self.schema.tasks[0].kind == "turn" else PairGraphBuilder
+        builder = TurnGraphBuilder if self.schema.tasks[0].kind == "turn" else PairSequenceBuilder
         return builder(**self.builder_settings())
 
     def forward(self, batch: Batch) -> Output:

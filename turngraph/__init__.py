@@ -2,6 +2,6 @@
 
 from graphs.lazy import lazy_exports
 
-_EXPORTS = {"load": "loading"}
+_EXPORTS = {"check_method": "checks", "load": "loading"}
 __all__ = list(_EXPORTS)
 __getattr__ = lazy_exports(__name__, _EXPORTS)

@@ -83,6 +83,7 @@ class ConfigReader:
         add("--config", action=ActionConfigFile, help="A recipe or a YAML file; repeat to layer.")
         add("--seed_everything", type=int, default=0, help="The random seed.")
         add("--run_dir", type=str | None, help="By default under runs/, named after the settings.")
+        add("--init_from", type=str | None, help="A finished run whose weights to start from.")
         add("--patience", type=int | None, help="Stop after so many validations without a gain.")
         add("--checkpoint_minutes", type=float, default=5.0, help="The time between checkpoints.")
         add("--wandb", type=WandbSettings, default=WandbSettings())

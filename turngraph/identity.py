@@ -21,7 +21,7 @@ def run_identity(
         "tasks": [f"{task.name} ({task.metric})" for task in model.schema.tasks],
         "data content": data.digest,
         "data.batch_size": data.batch_size,
-        "seed_everything": config["seed_everything"],
+        **{key: config[key] for key in ("seed_everything", "init_from")},
         **{f"trainer.{key}": config["trainer"][key] for key in TRAINER_KEYS},
     }
     plain: dict[str, Any] = json.loads(json.dumps(identity))

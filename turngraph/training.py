@@ -21,6 +21,7 @@ from turngraph.loggers import make_loggers
 from turngraph.run_folder import RunFolder, write_json, write_json_lines
 from turngraph.scoring import score_test_split
 from turngraph.trainer import make_trainer
+from turngraph.transfer import model_starting_from
 
 log = logging.getLogger("turngraph")
 
@@ -30,6 +31,8 @@ def make_model_and_data(config: dict[str, Any]) -> tuple[DialogueModule, Dialogu
         raise TurngraphError("--seed_everything takes a number from 0 to 4294967295.")
     pl.seed_everything(config["seed_everything"], verbose=False)
     data = instantiate(config["data"])
+    if config["init_from"]:
+        return model_starting_from(config["init_from"], config["model"], data.schema), data
     return instantiate(config["model"], data.schema), data
 
 

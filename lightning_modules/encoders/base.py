@@ -44,8 +44,8 @@ class Encoder(nn.Module, ABC):
     def save(self, folder: Path) -> None:
         """Write everything but the weights."""
 
-    def follow_tokenizer(self) -> None:
-        """Take on a vocabulary that was fitted after this encoder was made."""
+    def follow_tokenizer(self, vectors: str | None = None) -> None:
+        """Take on a newly fitted vocabulary, starting from the word `vectors` in that file."""
 
     def gains_from_bf16(self, device: torch.device) -> bool:
         return False

@@ -9,7 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from graphs.tokenizers import RESERVED_MARKERS, WordTokenizer
+from lightning_modules import json_state
 from lightning_modules.encoders.base import Encoder
+from lightning_modules.encoders.word_vectors import read_word_vectors
 from lightning_modules.layers.packing import Packing
 from lightning_modules.layers.recurrent import Cell, PackedRNN
 
@@ -35,7 +37,7 @@ class WordEncoder(Encoder):
         self.rnn = PackedRNN(embedding_size, width // 2, cell=cell)
         self.follow_tokenizer()
 
-    def follow_tokenizer(self) -> None:
+    def follow_tokenizer(self, vectors: str | None = None) -> None:
         size = len(self.tokenizer) + RESERVED_MARKERS
         if size == self.embedding.num_embeddings:
             return
@@ -46,6 +48,16 @@ class WordEncoder(Encoder):
             counts + UNKNOWN_SMOOTHING
         )
         self.register_buffer("unknown_rate", rate.to(self.embedding.weight), persistent=False)
+        if vectors:
+            self._start_from(Path(vectors).expanduser())
+
+    @torch.no_grad()
+    def _start_from(self, file: Path) -> None:
+        found = read_word_vectors(file, self.tokenizer.ids, self.embedding_size)
+        vectors = torch.stack(list(found.values())).to(self.embedding.weight)
+        # Words that the file lacks stay random, at the same scale.
+        self.embedding.weight *= vectors.square().mean().sqrt()
+        self.embedding.weight[[self.tokenizer.ids[word] for word in found]] = vectors
 
     def forward(
         self,
@@ -65,12 +77,10 @@ class WordEncoder(Encoder):
 
     def get_extra_state(self) -> Tensor:
         """The vocabulary, as bytes: embeddings mean nothing without it."""
-        return torch.frombuffer(
-            bytearray(json.dumps(self.tokenizer.counts), "ascii"), dtype=torch.uint8
-        )
+        return json_state.to_tensor(self.tokenizer.counts)
 
     def set_extra_state(self, state: Any) -> None:
-        self.tokenizer.adopt(json.loads(state.cpu().numpy().tobytes()))
+        self.tokenizer.adopt(json_state.from_tensor(state))
         self.follow_tokenizer()
 
     def save(self, folder: Path) -> None:

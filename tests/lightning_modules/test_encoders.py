@@ -1,0 +1,88 @@
+import pytest
+import torch
+from transformers import AutoModel, AutoTokenizer
+
+import turngraph
+from graphs.errors import TurngraphError
+from lightning_modules import Baseline, CoGAT
+from lightning_modules.encoders import make_encoder
+from lightning_modules.layers.packing import Packing
+from lightning_modules.model_folder import ModelFolder
+from tests.samples import CHATS, SMALL, TURN_TASKS
+from turngraph.checks import prepared
+
+TEXTS = ["The kettle broke again, and again, and yet again!", "No.", "Why is it so late?", "Ok."]
+
+
+def encoder_named(name):
+    return make_encoder(name, embedding_size=8, width=8, dropout=0.1)
+
+
+@pytest.mark.parametrize(
+    "architecture",
+    ["bert", "roberta", "xlm-roberta", "camembert", "distilbert", "electra", "mpnet", "xlnet"],
+)
+def test_encoder_equals_stock_transformers_on_each_text_alone(architecture, tiny_encoder, device):
+    folder = tiny_encoder(architecture)
+    encoder = encoder_named(folder).to(device).eval()
+    stock, tokenizer = AutoModel.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+    frame = encoder.tokenizer.frame
+    ids = [[*frame.opening, *text, *frame.closing] for text in encoder.tokenizer.encode(TEXTS)]
+    assert ids == tokenizer(TEXTS).input_ids
+
+    packing = Packing(list(map(len, ids)), device)
+    states = encoder(
+        torch.tensor([token for text in ids for token in text], device=device), packing
+    )
+    segments = (
+        (lambda text: {"token_type_ids": torch.zeros_like(text)}) if encoder.has_segments else None
+    )
+    alone = [
+        stock(text, **(segments(text) if segments else {})).last_hidden_state[0]
+        for text in (torch.tensor([text]) for text in ids)
+    ]
+    torch.testing.assert_close(states.cpu(), torch.cat(alone), atol=1e-4, rtol=1e-4)
+    summary = [each[text.index(0)] for each, text in zip(alone, ids, strict=True)]
+    ours = encoder.summarise(states, packing).cpu()
+    torch.testing.assert_close(ours, torch.stack(summary), atol=1e-4, rtol=1e-4)
+
+
+def test_pretrained_encoder_starts_with_dropout_on(tiny_encoder):
+    encoder, tokens = encoder_named(tiny_encoder("bert")), torch.arange(10)
+    packing = Packing([10], torch.device("cpu"))
+    assert not torch.equal(encoder(tokens, packing), encoder(tokens, packing))
+
+
+def test_typed_special_tokens_stay_text(tiny_encoder):
+    model = prepared(Baseline(TURN_TASKS, encoder=tiny_encoder("bert")), CHATS)
+    (ids,) = model.builder.tokenizer.encode(["[SEP]"])
+    assert len(ids) > 1
+    assert model.builder.tokenizer.frame.separator[0] not in ids
+
+
+@pytest.mark.parametrize("name", ["bilstm", "bert"])
+def test_a_finished_run_lends_its_encoder(name, tiny_encoder, tmp_path):
+    first = prepared(Baseline(TURN_TASKS, encoder=tiny_encoder(name), **SMALL), CHATS)
+    ModelFolder(tmp_path / "model").save(first)
+    second = prepared(CoGAT(TURN_TASKS, encoder=str(tmp_path), **SMALL), CHATS[:1])
+    torch.testing.assert_close(second.encoder.state_dict(), first.encoder.state_dict())
+    assert second.builder.tokenizer.encode(TEXTS) == first.builder.tokenizer.encode(TEXTS)
+
+
+def test_wrong_encoders_get_a_remedy(tmp_path):
+    with pytest.raises(TurngraphError, match="Did you mean 'bilstm'"):
+        encoder_named("bilsm")
+    with pytest.raises(TurngraphError, match="Hugging Face encoder"):
+        encoder_named(str(tmp_path))
+
+
+def test_word_vectors_start_the_embeddings_and_need_not_be_kept(tmp_path):
+    file = tmp_path / "vectors.txt"
+    file.write_text("3 2\nKettle 1 2\nkettle 3 4\nred wine 5 6\nunused 7 8\n")
+    model = prepared(Baseline(TURN_TASKS, word_vectors=str(file), embedding_size=2), CHATS)
+    with pytest.raises(TurngraphError, match="row 2: a vector of 2 numbers"):
+        prepared(Baseline(TURN_TASKS, word_vectors=str(file), embedding_size=3), CHATS)
+    ModelFolder(tmp_path / "model").save(model)
+    file.unlink()
+    encoder = prepared(turngraph.load(tmp_path), CHATS).encoder
+    assert encoder.embedding.weight[encoder.tokenizer.ids["kettle"]].tolist() == [1, 2]
