@@ -5,6 +5,7 @@ from typing import Any, Literal
 from datamodules.base import DialogueDataModule
 from datamodules.corpus import Corpus
 from datamodules.readers import read_corpus
+from graphs.schema import Schema
 
 
 class CustomDataModule(DialogueDataModule):
@@ -19,6 +20,9 @@ class CustomDataModule(DialogueDataModule):
         encoding: Of text files that are not Unicode, as in `cp1252`.
         split_seed: Chooses the dialogues for val and test when the data gives no split.
         default_split: Put all dialogues that have no split here, instead of drawing one.
+
+    Attributes:
+        trained_on: A finished model's schema, to read the labels in its spelling.
     """
 
     def __init__(
@@ -38,6 +42,7 @@ class CustomDataModule(DialogueDataModule):
         self.encoding = encoding
         self.split_seed = split_seed
         self.default_split = default_split
+        self.trained_on: Schema | None = None
 
     def read(self) -> Corpus:
         return read_corpus(
@@ -48,4 +53,5 @@ class CustomDataModule(DialogueDataModule):
             encoding=self.encoding,
             split_seed=self.split_seed,
             default_split=self.default_split,
+            schema=self.trained_on,
         )

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +17,9 @@ class TrainingLoader:
     The batches depend only on the seed and the epoch, so any number of ranks trains the same
     model and a resumed run goes on where it stopped. Each batch is dealt out by length, to keep
     the ranks equally busy.
+
+    It asks the Trainer where it is, because Lightning does not restore a loader's own state once
+    a rate schedule has asked for the number of steps.
     """
 
     def __init__(
@@ -28,41 +30,33 @@ class TrainingLoader:
         current_epoch: Callable[[], int],
         rank: int = 0,
         world_size: int = 1,
+        batches_done: Callable[[], int] = lambda: 0,
     ) -> None:
         self.store = store
+        self.batches_done = batches_done
         self.batch_size = batch_size
         self.seed = seed
         self.current_epoch = current_epoch
         self.rank = rank
         self.world_size = world_size
         self._graphs = store.labelled()
-        self._epoch = self._delivered = 0
 
     def __len__(self) -> int:
         return math.ceil(len(self._graphs) / self.batch_size)
 
     def __iter__(self) -> Iterator[Batch]:
-        # Lightning makes the iterator before it restores the epoch; a generator reads it late.
-        if (epoch := self.current_epoch()) != self._epoch or self._delivered == len(self):
-            self._epoch, self._delivered = epoch, 0
-        order = np.random.default_rng([self.seed, epoch]).permutation(self._graphs)
+        # Lightning makes the iterator before it restores its progress; a generator reads it late.
+        order = np.random.default_rng([self.seed, self.current_epoch()]).permutation(self._graphs)
         costs = self.store.costs
-        for step in range(self._delivered, len(self)):
+        for step in range(self.batches_done(), len(self)):
             graphs = order[step * self.batch_size : (step + 1) * self.batch_size]
             longest_first = graphs[np.argsort(-costs[graphs], kind="stable")]
-            self._delivered = step + 1
             yield _batch_or_filler(self.store, self._own_share(longest_first))
 
     def _own_share(self, graphs: NDArray[np.int64]) -> NDArray[np.int64]:
         """Deals to ranks 0, 1, ..., 1, 0 and so on, which evens out sorted lengths."""
         seat = np.arange(len(graphs)) % (2 * self.world_size)
         return graphs[np.minimum(seat, 2 * self.world_size - 1 - seat) == self.rank]
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"epoch": self._epoch, "delivered": self._delivered}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._epoch, self._delivered = state["epoch"], state["delivered"]
 
 
 class EvaluationLoader:

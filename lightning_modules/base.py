@@ -14,6 +14,7 @@ from torch_geometric.data import Batch
 from graphs.builder import Context, GraphBuilder
 from graphs.dialogue import Dialogue, Turn
 from graphs.errors import TurngraphError
+from graphs.limits import check_limits
 from graphs.predictions import Prediction, annotate
 from graphs.schema import Schema, Task, TaskKind
 from graphs.store import GraphStore
@@ -23,6 +24,7 @@ from lightning_modules.layers.packing import Packing
 from lightning_modules.losses import Loss, combine
 from lightning_modules.optimisation import Schedule, adamw, rate_factor
 from lightning_modules.readouts import Decoded, Readout, RelationReadout, TurnReadout
+from lightning_modules.sharding import shard
 
 PREDICTION_TOKENS = 8192
 
@@ -157,6 +159,8 @@ class DialogueModule(pl.LightningModule):
         A dialogue is a list of (speaker, text), a record in file form, or a `Dialogue`.
         """
         records = [_as_dialogue(dialogue) for dialogue in dialogues]
+        for number, record in enumerate(records, start=1):
+            check_limits(record, f"Dialogue {number}")
         store = GraphStore.from_graphs(map(self.builder.build, records))
         was_training = self.training
         self.eval()
@@ -172,6 +176,10 @@ class DialogueModule(pl.LightningModule):
 
     def setup(self, stage: str) -> None:
         self.encoder.follow_tokenizer(self.hparams["word_vectors"])
+
+    def configure_model(self) -> None:
+        if self.device_mesh is not None:
+            shard(self, self.device_mesh["data_parallel"])
 
     def get_extra_state(self) -> Tensor:
         return json_state.to_tensor(self.builder.fitted)

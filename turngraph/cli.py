@@ -1,6 +1,7 @@
 """The `turngraph` command: picks the subcommand and turns users' errors into one line."""
 
 import importlib
+import io
 import sys
 
 from graphs.errors import TurngraphError, unknown_name
@@ -11,6 +12,8 @@ COMMANDS = {
     "inspect": "show a corpus's counts, labels, lengths and overlap between splits",
     "convert": "write any corpus as dialogue files",
     "prepare": "download and cache a recipe's corpus and encoder, for offline nodes",
+    "submit": "check a recipe, then queue it on Slurm, a job for each seed",
+    "report": "compare runs: mean and deviation over seeds, paired test, learning curves",
     "list": "show the recipes, methods and corpora",
 }
 FIRST_RUN = ["fit", "--config", "cogat/sample"]
@@ -19,6 +22,9 @@ USAGE_ERROR = 2
 
 def main(arguments: list[str] | None = None) -> None:
     command, *options = (sys.argv[1:] if arguments is None else arguments) or FIRST_RUN
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Labels may be in any script, and a pipe on Windows is not Unicode.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if command in ("-h", "--help", "help"):
             print(_usage())

@@ -20,7 +20,7 @@ from lightning_modules import METHODS
 from lightning_modules.base import DialogueModule
 from turngraph.classes import find_users_modules, import_class
 from turngraph.commands.parsing import CommandParser
-from turngraph.recipes import find_config
+from turngraph.recipes import find_config, recipes
 
 TRAINER_DEFAULTS = {
     "max_epochs": 10,
@@ -39,6 +39,18 @@ SHORT_NAMES = {
     },
 }
 
+INCIDENTAL_OPTIONS = (
+    "--run_dir",
+    "--seed_everything",
+    "--data.path",
+    "--wandb",
+    "--checkpoint",
+    "--slurm",
+    "--seeds",
+    "--nodes",
+    "--gpus",
+    "--dry_run",
+)
 TYPES_IN_WORDS = {
     "NoneType": "null",
     "bool": "true or false",
@@ -57,11 +69,15 @@ class WandbSettings:
         project: The project to log to.
         entity: The user or team that owns it.
         offline: Keep the logs in the run folder, for `wandb sync`.
+        log_model: Upload `model/` as an artifact. A word encoder's vocabulary is in it.
+        log_errors: Upload a table of this many of the worst test errors, with their text.
     """
 
     project: str | None = None
     entity: str | None = None
     offline: bool = False
+    log_model: bool = False
+    log_errors: int = 0
 
 
 class ConfigReader:
@@ -86,6 +102,7 @@ class ConfigReader:
         add("--init_from", type=str | None, help="A finished run whose weights to start from.")
         add("--patience", type=int | None, help="Stop after so many validations without a gain.")
         add("--checkpoint_minutes", type=float, default=5.0, help="The time between checkpoints.")
+        add("--recipe", type=list[str], default=[], help="Filled in for reports: what was typed.")
         add("--wandb", type=WandbSettings, default=WandbSettings())
         self.parser.add_subclass_arguments(
             DialogueModule, "model", required=True, instantiate=False, skip={"schema"}
@@ -123,6 +140,8 @@ class ConfigReader:
                 ) from None
             raise TurngraphError(_brief(str(error))) from None
         config: dict[str, Any] = yaml.safe_load(self.parser.dump(self._parsed, skip_none=False))
+        if "recipe" in config:
+            config["recipe"] = _recipe(config["recipe"], files, chosen, options)
         return config
 
     def trainer_arguments(self) -> dict[str, Any]:
@@ -160,6 +179,14 @@ def instantiate(section: dict[str, Any], *args: Any) -> Any:
     return import_class(section["class_path"], object)(*args, **section.get("init_args", {}))
 
 
+def repeatable(config: dict[str, Any]) -> dict[str, Any]:
+    """A config that trains afresh, from any working directory."""
+    settings = dict(config["data"].get("init_args", {}))
+    if settings.get("path"):
+        settings["path"] = str(Path(settings["path"]).expanduser().absolute())
+    return {**config, "run_dir": None, "data": {**config["data"], "init_args": settings}}
+
+
 def _class_path(section: str, name: str) -> str:
     short_names = SHORT_NAMES[section]
     if "." in name:
@@ -167,6 +194,24 @@ def _class_path(section: str, name: str) -> str:
     if name.lower() not in short_names:
         raise unknown_name("method" if section == "model" else "corpus", name, short_names)
     return short_names[name.lower()]
+
+
+def _recipe(
+    inherited: list[str], files: list[Path], classes: dict[str, str], options: list[str]
+) -> list[str]:
+    """The arguments that say what was trained, for reports. A run's own config passes its on."""
+    names = {file: name for name, file in recipes().items()}
+    layers = files[1:] if inherited else files
+    words = [
+        *inherited,
+        *(word for file in layers for word in ("--config", names.get(file, file.name))),
+    ]
+    words += [word for section, name in classes.items() for word in (f"--{section}", name)]
+    wanted = True
+    for word in options:
+        wanted = not word.startswith(INCIDENTAL_OPTIONS) if word.startswith("--") else wanted
+        words += [word] * wanted
+    return words
 
 
 def _flattened(key: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -5,14 +5,16 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from datamodules.corpus import Corpus
-from graphs.schema import Schema
+
+if TYPE_CHECKING:
+    from lightning_modules.base import DialogueModule
 
 EXAMPLES_SHOWN = 6
 log = logging.getLogger("turngraph")
@@ -39,16 +41,17 @@ def show_corpus(corpus: Corpus) -> None:
         log.info(f"Note: {note}")
 
 
-def show_scores(scores: Mapping[str, float], schema: Schema) -> None:
-    """Each task's official score, as a percentage. `metrics.json` has the rest."""
+def show_scores(scores: Mapping[str, float], model: "DialogueModule") -> None:
+    """Each task's main scores, as percentages. `metrics.json` has the rest."""
     splits = [split for split in ("val", "test") if f"{split}/score" in scores]
     table = Table("task", "metric", *splits, box=box.SIMPLE)
-    for task in schema.tasks:
-        for metric in (task.metric, "f1c") if task.conversational else (task.metric,):
-            values = (scores.get(f"{split}/{task.name}/{metric}") for split in splits)
-            table.add_row(
-                task.name, metric, *("" if v is None else f"{100 * v:.1f}" for v in values)
-            )
+    for task, readout in model.readouts.items():
+        for metric in dict.fromkeys((readout.task.metric, *readout.headline)):
+            values = [scores.get(f"{split}/{task}/{metric}") for split in splits]
+            if any(value is not None for value in values):
+                table.add_row(
+                    task, metric, *("" if v is None else f"{100 * v:.1f}" for v in values)
+                )
     console().print(table)
 
 

@@ -1,17 +1,37 @@
 """The settings that decide what a run learns, as opposed to where and how it is watched."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 from datamodules.base import DialogueDataModule
 from datamodules.cache import content_digest
 from lightning_modules.base import DialogueModule
+from turngraph.provenance import code_version
+from turngraph.run_folder import RunRecord
 
 TRAINER_KEYS = ("accumulate_grad_batches", "gradient_clip_val", "gradient_clip_algorithm")
 
 
-def run_identity(
+def describe_run(
+    config: dict[str, Any], model: DialogueModule, data: DialogueDataModule
+) -> RunRecord:
+    identity, extent, corpus = _identity(config, model, data), _extent(config), data.corpus
+    digest = content_digest([{**identity, "seed_everything": None}, extent])[:8]
+    return RunRecord(
+        group=f"{identity['model'].lower()}-{corpus.name}-{digest}",
+        identity=identity,
+        extent=extent,
+        schema=model.schema,
+        corpus=corpus.name,
+        recipe=config["recipe"],
+        edition=corpus.edition,
+        licence=corpus.licence,
+        notes=corpus.notes,
+        version=code_version(),
+    )
+
+
+def _identity(
     config: dict[str, Any], model: DialogueModule, data: DialogueDataModule
 ) -> dict[str, Any]:
     """A run may be resumed only where all of this is unchanged."""
@@ -28,12 +48,12 @@ def run_identity(
     return plain
 
 
-def default_run_folder(config: dict[str, Any], identity: dict[str, Any], corpus: str) -> Path:
-    """Named after the settings, so all ranks agree on it and the same command resumes it."""
-    extent = {
+def _extent(config: dict[str, Any]) -> dict[str, Any]:
+    """How long and how exactly a run trains, which may change when it is resumed."""
+    prefixes = ("max_epochs", "max_steps", "max_time", "limit_", "fast_dev", "precision")
+    chosen = {
         key: value
         for key, value in config["trainer"].items()
-        if key.startswith(("max_epochs", "max_steps", "limit_", "fast_dev", "precision"))
+        if key.startswith(prefixes) and value is not None
     }
-    digest = content_digest([identity, extent, config["patience"]])[:8]
-    return Path("runs") / f"{identity['model'].lower()}-{corpus}-{digest}"
+    return {**chosen, "patience": config["patience"]}

@@ -10,8 +10,9 @@ FOLDER = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[1] / "confi
 
 
 def recipes() -> dict[str, Path]:
-    files = {f"{file.parent.name}/{file.stem}": file for file in FOLDER.glob("*/*.yaml")}
-    return dict(sorted(files.items()))
+    """`METHOD/CORPUS` recipes and `hardware/` overlays. The sweeps are W&B's to read."""
+    files = (file for file in FOLDER.glob("*/*.yaml") if file.parent.name != "sweeps")
+    return dict(sorted((f"{file.parent.name}/{file.stem}", file) for file in files))
 
 
 def summary(recipe: Path) -> str:

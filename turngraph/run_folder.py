@@ -1,6 +1,6 @@
 """The folder that a run writes, and what makes two runs the same run."""
 
-import json
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +13,34 @@ from filelock import FileLock, Timeout
 
 from graphs.errors import TurngraphError
 from graphs.files import written_whole
+from graphs.schema import Schema
+
+
+class RunRecord(msgspec.Struct):
+    """What a report needs to know of a run besides its scores.
+
+    Attributes:
+        group: Shared by the runs that differ only in their seed.
+        identity: What may not change when the run is resumed.
+        extent: How long it trains.
+        id: Tells it from other runs with the same settings; also its W&B id.
+        recipe: The config files and options that were typed, less paths and seed.
+    """
+
+    group: str
+    identity: dict[str, Any]
+    extent: dict[str, Any]
+    schema: Schema
+    corpus: str
+    id: str = ""
+    recipe: list[str] = []
+    edition: str = ""
+    licence: str = ""
+    notes: list[str] = []
+    hardware: str = ""
+    precision: str = ""
+    version: str = ""
+    training_seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -25,7 +53,7 @@ class RunFolder:
 
     @property
     def record(self) -> Path:
-        """What was trained on which data: see `turngraph.identity`."""
+        """What was trained, on which data and hardware: a `RunRecord`."""
         return self.path / "run.json"
 
     @property
@@ -51,7 +79,7 @@ class RunFolder:
                 if taken.exists():
                     raise TurngraphError(f"{taken} would be overwritten. Choose another --run_dir.")
         elif self.checkpoint.exists() or self.model.exists():
-            before = json.loads(self.record.read_bytes())["identity"]
+            before = self.read_record().identity
             for key, value in identity.items():
                 if before.get(key, value) != value:
                     raise TurngraphError(
@@ -75,10 +103,26 @@ class RunFolder:
         finally:
             lock.release()
 
-    def describe(self, config: dict[str, Any], record: dict[str, Any]) -> None:
+    def read_record(self) -> RunRecord:
+        try:
+            return msgspec.json.decode(self.record.read_bytes(), type=RunRecord)
+        except msgspec.DecodeError as error:
+            raise TurngraphError(f"{self.record} is not a run's record: {error}.") from error
+
+    def clear_drafts(self) -> None:
+        """Removes what a killed job left half written."""
+        for destination in (self.checkpoint, self.model, self.predictions):
+            for draft in destination.parent.glob(f".{destination.name}.*"):
+                shutil.rmtree(draft, ignore_errors=True)
+
+    def describe(self, config: dict[str, Any], record: RunRecord) -> None:
         write_json(self.record, record)
-        with written_whole(self.config) as draft:
-            draft.write_bytes(yaml.safe_dump(config, sort_keys=False, encoding="utf-8"))
+        write_yaml(self.config, config)
+
+
+def write_yaml(path: Path, content: Any) -> None:
+    with written_whole(path) as draft:
+        draft.write_bytes(yaml.safe_dump(content, sort_keys=False, encoding="utf-8"))
 
 
 def write_json(path: Path, content: Any) -> None:

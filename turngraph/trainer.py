@@ -1,8 +1,10 @@
 """A Lightning Trainer with the settings that every command wants."""
 
 import logging
+import signal
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import pytorch_lightning as pl
@@ -10,6 +12,9 @@ import torch
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.callbacks import ProgressBar
 from pytorch_lightning.loggers import Logger
+from pytorch_lightning.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
+from pytorch_lightning.strategies import ModelParallelStrategy
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from graphs.errors import TurngraphError
@@ -32,6 +37,16 @@ def make_trainer(
         arguments["callbacks"].append(progress_bar())
     arguments["logger"] = [*loggers, *_listed(arguments["logger"])] or False
     arguments["plugins"] = [WholeCheckpointIO(), *_listed(arguments["plugins"])]
+    if SLURMEnvironment.detect() and not TorchElasticEnvironment.detect():
+        # Lightning's own requeue saves inside the signal handler, in the middle of a step.
+        arguments["plugins"].insert(0, SLURMEnvironment(auto_requeue=False))
+    if arguments["strategy"] == "fsdp":
+        # FSDP2, which unlike Lightning's "fsdp" also runs on CPU, where it is tested.
+        arguments["strategy"] = ModelParallelStrategy(
+            data_parallel_size=_world_size(arguments),
+            tensor_parallel_size=1,
+            save_distributed_checkpoint=False,
+        )
     arguments["precision"] = arguments["precision"] or precision_for(
         model, arguments["accelerator"]
     )
@@ -39,6 +54,20 @@ def make_trainer(
         return pl.Trainer(**arguments)
     except (MisconfigurationException, ValueError) as error:
         raise TurngraphError(f"The --trainer options do not work here: {error}") from error
+
+
+def _world_size(arguments: dict[str, Any]) -> int:
+    placement = {key: arguments[key] for key in ("accelerator", "devices")}
+    return int(arguments["num_nodes"]) * pl.Trainer(**placement, barebones=True).num_devices
+
+
+@contextmanager
+def failing_on_sigterm() -> Iterator[None]:
+    """Lightning ends a terminated job with status 0."""
+    try:
+        yield
+    except SIGTERMException:
+        raise SystemExit(128 + signal.SIGTERM) from None
 
 
 def precision_for(model: DialogueModule, accelerator: Any) -> str:

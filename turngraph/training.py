@@ -1,26 +1,32 @@
 """One run, from its config to its scores."""
 
 import logging
-from contextlib import nullcontext
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import pytorch_lightning as pl
+from lightning_fabric.utilities.exceptions import MisconfigurationException
+from pytorch_lightning.loggers import CSVLogger
 
 from datamodules.base import DialogueDataModule
 from graphs.errors import TurngraphError
 from lightning_modules.base import DialogueModule
 from lightning_modules.model_folder import ModelFolder
+from lightning_modules.sharding import whole_weights
 from turngraph.callbacks.best_weights import BestWeights
 from turngraph.callbacks.checkpoints import Checkpoints, ReseedEachStep, Stopped
 from turngraph.callbacks.throughput import Throughput
-from turngraph.config import instantiate
+from turngraph.config import instantiate, repeatable
 from turngraph.display import show_corpus, show_predictions, show_scores
-from turngraph.identity import default_run_folder, run_identity
-from turngraph.loggers import make_loggers
+from turngraph.identity import describe_run
+from turngraph.provenance import hardware
 from turngraph.run_folder import RunFolder, write_json, write_json_lines
 from turngraph.scoring import score_test_split
-from turngraph.trainer import make_trainer
+from turngraph.tracking import WandbTracker
+from turngraph.trainer import failing_on_sigterm, make_trainer
 from turngraph.transfer import model_starting_from
 
 log = logging.getLogger("turngraph")
@@ -41,10 +47,12 @@ class Run:
 
     def __init__(self, config: dict[str, Any], trainer_arguments: dict[str, Any]) -> None:
         self.model, self.data = make_model_and_data(config)
-        self.identity = run_identity(config, self.model, self.data)
-        default = default_run_folder(config, self.identity, self.data.corpus.name)
+        self.record = describe_run(config, self.model, self.data)
+        # Named after the settings, so all ranks agree on it and the same command resumes it.
+        default = Path("runs", self.record.group, f"seed-{config['seed_everything']}")
         self.folder = RunFolder(Path(config["run_dir"] or default).expanduser())
-        self.config = _repeatable(config)
+        self.config = repeatable(config)
+
         self.best, self.throughput = BestWeights(config["patience"]), Throughput()
         callbacks = [
             ReseedEachStep(config["seed_everything"]),
@@ -52,49 +60,64 @@ class Run:
             self.throughput,
             Checkpoints(self.folder.checkpoint, config["checkpoint_minutes"]),
         ]
+        self.trackers = (
+            [WandbTracker(self.config, self.folder)] if config["wandb"]["project"] else []
+        )
         self.trainer = make_trainer(
             {**trainer_arguments, "default_root_dir": self.folder.path},
             self.model,
             callbacks,
-            make_loggers(self.folder, self.config),
+            loggers=[CSVLogger(self.folder.path, name="logs"), *self.trackers],
         )
 
     def execute(self) -> None:
-        with self.folder.claimed() if self.trainer.is_global_zero else nullcontext():
-            if self.trainer.is_global_zero:
-                self._open()
+        with failing_on_sigterm(), self._opened() if self.trainer.is_global_zero else nullcontext():
             self._train()
             self._score()
+            # No rank may leave while the first still writes: its launcher would take that amiss.
+            self.trainer.strategy.barrier()
 
-    def _open(self) -> None:
-        self.folder.check_holds(self.identity)
-        corpus, trainer = self.data.corpus, self.trainer
-        about_data = {
-            name: getattr(corpus, name) for name in ("name", "edition", "licence", "notes")
-        }
-        record = {"identity": self.identity, "corpus": about_data, "precision": trainer.precision}
-        self.folder.describe(self.config, record)
-        show_corpus(corpus)
-        log.info(
-            f"{'Resuming' if self.folder.checkpoint.exists() else 'Training'} "
-            f"{type(self.model).__name__} in {self.folder.path} on {trainer.world_size} "
-            f"{trainer.strategy.root_device.type} device(s), precision {trainer.precision}."
-        )
+    @contextmanager
+    def _opened(self) -> Iterator[None]:
+        folder, record, trainer = self.folder, self.record, self.trainer
+        with folder.claimed():
+            folder.check_holds(record.identity)
+            resuming = folder.checkpoint.exists()
+            record.id = folder.read_record().id if resuming else uuid.uuid4().hex[:12]
+            record.hardware, record.precision = hardware(trainer), trainer.precision
+            folder.clear_drafts()
+            folder.describe(self.config, record)
+            show_corpus(self.data.corpus)
+            log.info(
+                f"{'Resuming' if resuming else 'Training'} {type(self.model).__name__} in "
+                f"{folder.path} ({record.hardware}, precision {record.precision})."
+            )
+            exit_code = 1
+            try:
+                for tracker in self.trackers:
+                    tracker.start(record)
+                yield
+                exit_code = 0
+            finally:
+                for tracker in self.trackers:
+                    tracker.close(exit_code)
 
     def _train(self) -> None:
-        checkpoint = self.folder.checkpoint if self.folder.checkpoint.exists() else None
+        trainer, folder = self.trainer, self.folder
+        checkpoint = folder.checkpoint if folder.checkpoint.exists() else None
         try:
-            self.trainer.fit(
-                self.model, datamodule=self.data, ckpt_path=checkpoint, weights_only=True
-            )
+            trainer.fit(self.model, datamodule=self.data, ckpt_path=checkpoint, weights_only=True)
+        except MisconfigurationException as error:
+            raise TurngraphError(str(error)) from error
         except Stopped as stop:
-            if self.trainer.is_global_zero:
+            if trainer.is_global_zero:
                 if self.best.weights:
-                    ModelFolder(self.folder.model).save(self.model, self.best.weights)
+                    ModelFolder(folder.model).save(self.model, self.best.weights)
                 # They describe the weights of an earlier, shorter run.
-                self.folder.metrics.unlink(missing_ok=True)
-                self.folder.predictions.unlink(missing_ok=True)
-                log.info(f"Stopped at step {self.trainer.global_step}. The same command resumes.")
+                folder.metrics.unlink(missing_ok=True)
+                folder.predictions.unlink(missing_ok=True)
+                log.info(f"Stopped at step {trainer.global_step}. The same command resumes.")
+            trainer.strategy.barrier()
             raise SystemExit(stop.exit_status) from None
 
     def _score(self) -> None:
@@ -102,25 +125,30 @@ class Run:
         self.best.restore(model)
         trainer.validate(model, datamodule=self.data, verbose=False)
         scores = {**model.scores, **self.throughput.scores}
+        weights = whole_weights(model)
         if trainer.is_global_zero:
-            ModelFolder(folder.model).save(model)
-        answers = []
+            ModelFolder(folder.model).save(model, weights)
+        answers: list[dict[str, Any]] = []
         if self.data.corpus.splits.get("test"):
             test_scores, answers = score_test_split(trainer, model, self.data)
             scores |= test_scores
         if trainer.is_global_zero:
-            if answers:
-                write_json_lines(folder.predictions, answers)
-            write_json(folder.metrics, dict(sorted(scores.items())))
-            show_scores(scores, model.schema)
-            show_predictions(answers)
-            chosen = f"epoch {self.best.epoch + 1}" if self.best.weights else "the last step"
-            log.info(f"The weights of {chosen}, scores and predictions are in {folder.path}.")
+            self._write_results(dict(sorted(scores.items())), answers)
 
-
-def _repeatable(config: dict[str, Any]) -> dict[str, Any]:
-    """A config that trains afresh, from any working directory."""
-    settings = dict(config["data"].get("init_args", {}))
-    if settings.get("path"):
-        settings["path"] = str(Path(settings["path"]).expanduser().absolute())
-    return {**config, "run_dir": None, "data": {**config["data"], "init_args": settings}}
+    def _write_results(self, scores: dict[str, float], answers: list[dict[str, Any]]) -> None:
+        model, folder = self.model, self.folder
+        if answers:
+            write_json_lines(folder.predictions, answers)
+            for readout in model.readouts.values():
+                for name, content in readout.exports(answers).items():
+                    write_json(folder.predictions.with_name(name), content)
+        self.record.training_seconds = round(self.throughput.seconds, 1)
+        write_json(folder.record, self.record)
+        # Last, because it marks the run as finished.
+        write_json(folder.metrics, scores)
+        for tracker in self.trackers:
+            tracker.log_results(model, scores, answers)
+        show_scores(scores, model)
+        show_predictions(answers)
+        chosen = f"epoch {self.best.epoch + 1}" if self.best.weights else "the last step"
+        log.info(f"The weights of {chosen}, scores and predictions are in {folder.path}.")

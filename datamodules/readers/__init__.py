@@ -74,7 +74,9 @@ def read_corpus(
         from datamodules.readers import custom
 
         corpus = custom.read(place, split_seed=split_seed, as_released=as_released, **options)
-        corpus.name = name if name == "sample" else corpus.name
+        if place == SAMPLE_FOLDER:
+            corpus.name = "sample"
+            corpus.notes.append("The sample is model-written and model-labelled: no benchmark.")
     if not as_released and "train" in corpus.splits and "val" not in corpus.splits:
         raise TurngraphError(f"{place} needs two labelled dialogues or more, for train and val.")
     unlabelled = [

@@ -15,7 +15,13 @@ PROBABILITY_DECIMALS = 4
 
 
 class Readout(nn.Module, ABC):
-    """What is common to all methods for one task. Its buffers are saved with the weights."""
+    """What is common to all methods for one task. Its buffers are saved with the weights.
+
+    Attributes:
+        headline: The scores that a run prints beside the official one.
+    """
+
+    headline: tuple[str, ...] = ()
 
     def __init__(self, task: Task, scores: tuple[str, ...]) -> None:
         """`scores` names those that can be the task's official one."""
@@ -45,6 +51,10 @@ class Readout(nn.Module, ABC):
 
         With `calibrate`, first fit any threshold to it.
         """
+
+    def exports(self, answers: list[dict[str, Any]]) -> dict[str, Any]:
+        """File name to JSON content, for files to write beside the annotated test dialogues."""
+        return {}
 
     def reset(self) -> None:
         for metric in self.children():

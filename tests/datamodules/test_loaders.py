@@ -1,5 +1,3 @@
-from itertools import islice
-
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -47,17 +45,13 @@ def test_scoring_sees_each_graph_once_within_the_budget(sizes, world_size, budge
         assert (batch.y == UNLABELLED).all() == batch.filler
 
 
-def test_a_restored_loader_goes_on_and_the_next_epoch_starts_afresh():
-    epoch = [0]
-    first, second = (TrainingLoader(store_of([3] * 9), 2, 0, lambda: epoch[0]) for _ in range(2))
-    whole = list(map(members, first))
-    assert list(map(members, islice(first, 2))) == whole[:2]
-    second.load_state_dict(first.state_dict())
-    assert list(map(members, second)) == whole[2:]
-    epoch[0] = 1
-    following = list(map(members, first))
-    assert len(following) == len(whole)
-    assert following != whole
+def test_a_loader_goes_on_from_where_the_trainer_is():
+    def batches(epoch, done):
+        loader = TrainingLoader(store_of([3] * 9), 2, 0, lambda: epoch, batches_done=lambda: done)
+        return list(map(members, loader))
+
+    assert batches(epoch=0, done=2) == batches(epoch=0, done=0)[2:]
+    assert batches(epoch=1, done=0) != batches(epoch=0, done=0)
 
 
 def test_training_skips_graphs_with_no_label():

@@ -5,6 +5,8 @@ from typing import Any
 import pytorch_lightning as pl
 from torch import Tensor
 
+from lightning_modules.sharding import load_whole_weights, whole_weights
+
 
 class BestWeights(pl.Callback):
     """Keeps the weights with the highest `val/score`, and stops when `patience` runs out.
@@ -26,10 +28,7 @@ class BestWeights(pl.Callback):
         self.waited += 1
         if self.score is None or score > self.score:
             self.score, self.epoch, self.waited = score, trainer.current_epoch, 0
-            self.weights = {
-                name: tensor.detach().to("cpu", copy=True)
-                for name, tensor in pl_module.state_dict().items()
-            }
+            self.weights = whole_weights(pl_module)
         self._stop_if_waited_out(trainer)
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
@@ -41,7 +40,7 @@ class BestWeights(pl.Callback):
 
     def restore(self, model: pl.LightningModule) -> None:
         if self.weights:
-            model.load_state_dict(self.weights)
+            load_whole_weights(model, self.weights)
 
     def state_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("score", "epoch", "waited", "weights")}

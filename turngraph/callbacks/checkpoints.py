@@ -13,8 +13,12 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from graphs.errors import TurngraphError
 from graphs.files import written_whole
+from lightning_modules.sharding import own_shard
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# Slurm warns of the time limit with one of the user signals, which Windows lacks.
+STOP_SIGNALS = [
+    each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2")
+]
 STEPS_BETWEEN_VOTES = 10
 
 
@@ -30,8 +34,16 @@ class WholeCheckpointIO(TorchCheckpointIO):
     """Lightning's own save goes through TMPDIR, and a kill can leave an empty file."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *_: Any, **__: Any) -> None:
-        with written_whole(Path(path)) as draft, draft.open("wb") as file:
-            torch.save(checkpoint, file)
+        try:
+            with written_whole(Path(path)) as draft, draft.open("wb") as file:
+                torch.save(checkpoint, file)
+        except (OSError, RuntimeError) as error:
+            # Torch wraps the failed write in an error of its own.
+            cause = error.__context__ if isinstance(error.__context__, OSError) else error
+            raise TurngraphError(
+                f"Cannot write {path}: {cause}. Any earlier checkpoint is intact; make room and "
+                "repeat the command."
+            ) from error
 
 
 class ReseedEachStep(pl.Callback):
@@ -97,13 +109,16 @@ class Checkpoints(pl.Callback):
 
         if anywhere(bool(self._signal) or time.monotonic() - self._saved_at >= self.interval):
             self._save(trainer)
-            if anywhere(bool(self._signal)):
-                raise Stopped(self._signal or signal.SIGTERM)
+            received = torch.tensor(self._signal, device=trainer.strategy.root_device)
+            if number := int(trainer.strategy.reduce(received, reduce_op="max")):
+                raise Stopped(number)
 
     def _save(self, trainer: pl.Trainer) -> None:
-        if not all(weights.isfinite().all() for weights in trainer.lightning_module.parameters()):
+        parameters = map(own_shard, trainer.lightning_module.parameters())
+        finite = all(weights.isfinite().all() for weights in parameters)
+        if not trainer.strategy.reduce_boolean_decision(finite, all=True):
             raise TurngraphError(
-                f"The weights are not finite at step {trainer.global_step}. Lower the learning rate."
+                f"The weights diverged by step {trainer.global_step}. Lower the learning rate."
             )
         trainer.save_checkpoint(self.path, weights_only=False)
         self._saved_at = time.monotonic()

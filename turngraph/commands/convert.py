@@ -6,7 +6,6 @@ from datamodules.writer import write_corpus
 from turngraph.commands.parsing import CommandParser
 from turngraph.commands.reading import (
     add_reading_options,
-    allow_any_text_on_stdout,
     read_as_released,
 )
 
@@ -20,7 +19,6 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--output", type=Path, required=True, metavar="DIR")
     options = parser.parse_args(arguments)
 
-    allow_any_text_on_stdout()
     corpus = read_as_released(options)
     for split, path in write_corpus(corpus, options.output.expanduser()).items():
         print(f"{path}: {len(corpus.splits[split]):,} dialogues")

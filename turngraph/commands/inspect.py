@@ -12,7 +12,6 @@ from graphs.schema import Task
 from turngraph.commands.parsing import CommandParser
 from turngraph.commands.reading import (
     add_reading_options,
-    allow_any_text_on_stdout,
     read_as_released,
 )
 
@@ -25,7 +24,6 @@ def main(arguments: list[str]) -> None:
         description="Show a corpus's counts, labels, lengths and overlap between splits.",
     )
     add_reading_options(parser)
-    allow_any_text_on_stdout()
     corpus = read_as_released(parser.parse_args(arguments))
 
     # Labels and notes are the user's text, in which brackets and colons mean nothing.

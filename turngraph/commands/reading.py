@@ -1,7 +1,5 @@
 """The options that say what to read, shared by the commands that take a path."""
 
-import io
-import sys
 from argparse import ArgumentParser, Namespace
 
 from datamodules.corpus import Corpus
@@ -46,12 +44,6 @@ def read_as_released(options: Namespace) -> Corpus:
         as_released=True,
         **given,
     )
-
-
-def allow_any_text_on_stdout() -> None:
-    """Labels may be in any script, and a pipe on Windows is not Unicode."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _items(text: str | None) -> list[str]:

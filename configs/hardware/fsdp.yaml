@@ -1,0 +1,4 @@
+# Overlay: weights and optimiser state split across the GPUs, for encoders too large for one.
+trainer:
+  strategy: fsdp
+  devices: auto

@@ -1,0 +1,45 @@
+"""FSDP: each rank holds a slice of every weight. Without it, these functions change nothing."""
+
+from collections.abc import Mapping
+
+from torch import Tensor, nn
+from torch.distributed.device_mesh import DeviceMesh
+from torch.distributed.fsdp import FSDPModule, fully_shard
+from torch.distributed.tensor import DTensor, distribute_tensor
+
+
+def shard(model: nn.Module, mesh: DeviceMesh) -> None:
+    """Transformer layers are gathered one at a time; all else stays gathered for a whole step."""
+    if isinstance(model, FSDPModule):
+        return
+    layers = {
+        name for part in model.modules() for name in getattr(part, "_no_split_modules", None) or ()
+    }
+    for part in list(model.modules()):
+        # Encoders call their word embeddings directly, so those belong with the rest.
+        if type(part).__name__ in layers and not any(
+            isinstance(each, nn.Embedding) for each in part.modules()
+        ):
+            fully_shard(part, mesh=mesh)
+    fully_shard(model, mesh=mesh, reshard_after_forward=False)
+
+
+def own_shard(tensor: Tensor) -> Tensor:
+    return tensor.to_local() if isinstance(tensor, DTensor) else tensor
+
+
+def whole_weights(model: nn.Module) -> dict[str, Tensor]:
+    """A copy of the state dict on the CPU. All ranks must call it."""
+    return {
+        name: (tensor.full_tensor() if isinstance(tensor, DTensor) else tensor).to("cpu", copy=True)
+        for name, tensor in model.state_dict().items()
+    }
+
+
+def load_whole_weights(model: nn.Module, weights: Mapping[str, Tensor]) -> None:
+    sharded = {
+        name: distribute_tensor(weights[name], tensor.device_mesh, tensor.placements)
+        for name, tensor in model.state_dict().items()
+        if isinstance(tensor, DTensor)
+    }
+    model.load_state_dict({**weights, **sharded})

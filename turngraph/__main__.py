@@ -1,0 +1,3 @@
+from turngraph.cli import main
+
+main()
