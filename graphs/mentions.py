@@ -2,7 +2,7 @@
 
 import re
 
-from graphs.dialogue import Dialogue, Mention
+from graphs.dialogue import Dialogue, Entity, Mention
 
 
 def find_mentions(dialogue: Dialogue, name: str, entity: int | None = None) -> list[Mention]:
@@ -30,6 +30,37 @@ def find_mentions(dialogue: Dialogue, name: str, entity: int | None = None) -> l
     return whole_words if whole_words or turns_spoken_by(dialogue, name) else found
 
 
+def entities_and_pairs(
+    dialogue: Dialogue, only_present: bool = False
+) -> tuple[list[Entity], list[tuple[int, int]]]:
+    """The listed entities, then any other arguments; and each relation's two positions among them.
+
+    With `only_present`, a listed entity that has no mention and is no argument is left out: in
+    the start of a dialogue it would give away what is named later.
+    """
+    entities = list(dialogue.entities)
+    by_name: dict[str, int] = {}
+    for number, entity in enumerate(entities):
+        by_name.setdefault(_folded(entity.name), number)
+
+    def position(name: str, entity: int | None) -> int:
+        if entity is None and _folded(name) not in by_name:
+            by_name[_folded(name)] = len(entities)
+            entities.append(Entity(name))
+        return by_name[_folded(name)] if entity is None else entity
+
+    pairs = [
+        (position(pair.subject, pair.subject_entity), position(pair.object, pair.object_entity))
+        for pair in dialogue.relations or []
+    ]
+    if not only_present:
+        return entities, pairs
+    arguments = {number for pair in pairs for number in pair}
+    kept = [n for n, entity in enumerate(entities) if entity.mentions or n in arguments]
+    moved = {old: new for new, old in enumerate(kept)}
+    return [entities[n] for n in kept], [(moved[head], moved[tail]) for head, tail in pairs]
+
+
 def turns_spoken_by(dialogue: Dialogue, name: str) -> list[int]:
     return [
         position
@@ -39,4 +70,8 @@ def turns_spoken_by(dialogue: Dialogue, name: str) -> list[int]:
 
 
 def same_name(first: str, second: str) -> bool:
-    return first.strip().casefold() == second.strip().casefold()
+    return _folded(first) == _folded(second)
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold()

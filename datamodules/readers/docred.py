@@ -8,10 +8,9 @@ import msgspec
 from datamodules.archives import find_files
 from datamodules.corpus import Corpus
 from datamodules.files import File
-from datamodules.readers.docred_relations import PROPERTIES
-from datamodules.readers.labels import Codebook
 from datamodules.splits import by_split, only_one
 from graphs.dialogue import Dialogue, Entity, Mention, Relation, Turn
+from graphs.facts import WIKIDATA_ID
 from graphs.schema import Schema, Task
 
 # Where a folder holds several files for a split, the first of these is read.
@@ -21,8 +20,7 @@ FILE_NAMES = {
     "test": ("test_revised", "test"),
 }
 PARTIAL_DEV_SETS = ("valid_revise", "dev_keys_new")
-RELATION = Task("relation", "relation", tuple(PROPERTIES.values()), "docred_f1", all_pairs=True)
-RELATIONS = Codebook(RELATION, PROPERTIES)
+NAMES_FILE = "rel_info"
 
 
 class Vertex(msgspec.Struct):
@@ -49,22 +47,37 @@ class Document(msgspec.Struct, rename="camel"):
 
 
 def read(path: Path) -> Corpus:
-    stems = [stem for names in FILE_NAMES.values() for stem in names]
+    stems = [NAMES_FILE, *(stem for names in FILE_NAMES.values() for stem in names)]
     found = find_files(
         path, rf"({'|'.join(stems)})\.json", "DocRED (train_annotated.json or train_revised.json)"
     )
+    name_files = [file for file in found if file.path.stem.lower() == NAMES_FILE]
+    found = [file for file in found if file not in name_files]
     files = {}
     for split, names in FILE_NAMES.items():
         copies = ([file for file in found if file.path.stem.lower() == name] for name in names)
         if preferred := next(filter(None, copies), None):
             files[split] = only_one(preferred)
     files = files or by_split(found)
+    documents = {split: file.json(list[Document]) for split, file in files.items()}
+    used = {fact.r for split in documents.values() for each in split for fact in each.labels or []}
+    labels = _labels(used, only_one(name_files).json(dict[str, str]) if name_files else {})
     splits = {
-        split: [_dialogue(document, file) for document in file.json(list[Document])]
+        split: [_dialogue(document, labels, file) for document in documents[split]]
         for split, file in files.items()
     }
+    task = Task("relation", "relation", tuple(labels.values()), "docred_f1", all_pairs=True)
     edition, notes = _edition({split: file.path.stem for split, file in files.items()})
-    return Corpus("docred", Schema((RELATION,)), splits, edition, notes=notes)
+    return Corpus("docred", Schema((task,)), splits, edition, notes=notes)
+
+
+def _labels(used: set[str], names: dict[str, str]) -> dict[str, str]:
+    """Each relation's label: `P17 country` if its name is known, or else `P17`."""
+    codes = sorted(used | names.keys(), key=lambda code: (len(code), code))
+    return {
+        code: f"{code} {names[code]}" if code in names and WIKIDATA_ID.fullmatch(code) else code
+        for code in codes
+    }
 
 
 def _edition(stems: dict[str, str]) -> tuple[str, list[str]]:
@@ -86,7 +99,7 @@ def _edition(stems: dict[str, str]) -> tuple[str, list[str]]:
     return f"official, with Re-DocRED's {' and '.join(revised)}", notes
 
 
-def _dialogue(document: Document, file: File) -> Dialogue:
+def _dialogue(document: Document, labels: dict[str, str], file: File) -> Dialogue:
     place = f"document '{document.title}'"
     # Where each token starts once a sentence is joined by spaces.
     starts = [[0, *accumulate(len(token) + 1 for token in tokens)] for tokens in document.sents]
@@ -107,17 +120,19 @@ def _dialogue(document: Document, file: File) -> Dialogue:
     dialogue = Dialogue([Turn(" ".join(tokens)) for tokens in document.sents], document.title)
     dialogue.entities = entities
     if document.labels is not None:
-        dialogue.relations = _relations(document.labels, entities, file, place)
+        dialogue.relations = _relations(document.labels, labels, entities, file, place)
     return dialogue
 
 
-def _relations(facts: list[Fact], entities: list[Entity], file: File, place: str) -> list[Relation]:
+def _relations(
+    facts: list[Fact], labels: dict[str, str], entities: list[Entity], file: File, place: str
+) -> list[Relation]:
     """One record for each pair of entities, with all of its facts."""
     pairs: dict[tuple[int, int], dict[str, list[int]]] = {}
     for fact in facts:
         if not (0 <= fact.h < len(entities) and 0 <= fact.t < len(entities)):
             raise file.error(f"a fact joins entities {fact.h} and {fact.t}: one is missing.", place)
-        pairs.setdefault((fact.h, fact.t), {})[RELATIONS.label(fact.r, file, place)] = fact.evidence
+        pairs.setdefault((fact.h, fact.t), {})[labels[fact.r]] = fact.evidence
     return [
         Relation(
             subject=entities[head].name,

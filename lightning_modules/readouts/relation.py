@@ -22,6 +22,7 @@ from lightning_modules.readouts.base import Decoded, Readout
 class RelationReadout(Readout):
     """A sigmoid and binary cross-entropy per relation, decoded by DialogRE's rule."""
 
+    headline = ("f1c",)
     threshold: Tensor
 
     def __init__(self, task: Task) -> None:

@@ -1,0 +1,17 @@
+# Relations and the turns that support them, on RoBERTa-base.
+model:
+  class_path: lightning_modules.GEDA
+  init_args:
+    encoder: FacebookAI/roberta-base
+    evidence_weight: 0.2
+    learning_rate: 0.001
+    encoder_learning_rate: 5.0e-05
+    warmup: 0.06
+    schedule: linear
+data:
+  class_path: datamodules.DialogREDataModule
+  init_args:
+    batch_size: 8
+trainer:
+  max_epochs: 20
+  gradient_clip_val: 1.0
