@@ -55,7 +55,10 @@ def _code_digest(build: Build) -> str:
 
 
 class _Describer(pickle.Pickler):
-    """Pickles classes and functions as their source. The result is hashed, never loaded."""
+    """Pickles classes and functions as their source. The result is hashed, never loaded.
+
+    An object with a `cache_key`, such as a frozen network, is pickled as that and its class.
+    """
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
@@ -69,6 +72,8 @@ class _Describer(pickle.Pickler):
             return _module_source(obj.__module__), place, obj.__defaults__, closure
         if isinstance(obj, type):
             return obj.__qualname__, [_module_source(base.__module__) for base in obj.__mro__]
+        if hasattr(type(obj), "cache_key"):
+            return type(obj), obj.cache_key
         return None
 
 

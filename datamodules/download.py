@@ -13,8 +13,12 @@ from graphs.errors import TurngraphError, unknown_name
 TIMEOUT_SECONDS = 20
 
 
-def download(corpus: str, edition: str | None = None) -> Path:
-    """The folder that holds an edition of `corpus`; by default, the usual one."""
+def download(corpus: str, edition: str | None = None, option: str = "--data.path") -> Path:
+    """The folder that holds an edition of `corpus`; by default, the usual one.
+
+    Args:
+        option: How the user can name a copy of their own instead.
+    """
     if corpus in ON_REQUEST:
         raise TurngraphError(ON_REQUEST[corpus])
     editions = RELEASES[corpus]
@@ -55,7 +59,7 @@ def download(corpus: str, edition: str | None = None) -> Path:
             urls = ", ".join(f"{release.url}/{name}" for name in missing())
             raise TurngraphError(
                 f"Could not download {corpus}: {_cause(error)}. Put {urls} in {folder}, or give "
-                "a copy as --data.path."
+                f"a copy as {option}."
             ) from error
     return folder
 

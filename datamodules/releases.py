@@ -16,6 +16,7 @@ class Release(NamedTuple):
 
 
 LICENCES = {
+    "atomic": "CC BY 4.0 (Sap et al., AAAI 2019)",
     "dailydialog": "CC BY-NC-SA 4.0",
     "dialogre": "non-commercial research only",
     "docred": "MIT; the text is from Wikipedia",
@@ -33,6 +34,16 @@ ON_REQUEST = {
 
 # Editions by corpus. The first is the default.
 RELEASES = {
+    # Not dialogues, but CKCL's knowledge: the dev and test parts of ATOMIC v4.
+    "atomic": {
+        "v4": Release(
+            f"{GITHUB}/declare-lab/conv-emotion/6128ca20e9c7/COSMIC/feature-extraction/comet/data/atomic",
+            {
+                "v4_atomic_dev.csv": "234eb75e7f4a0bfd33be01ecc0ea33727735dac678c60ce48647a36b0eaba911",
+                "v4_atomic_tst.csv": "2735a1dd66aa629984d8aa6de50c0cee95031e48bbe263c5208c606c89031d04",
+            },
+        ),
+    },
     "dailydialog": {
         "official": Release("http://yanran.li/files", {"ijcnlp_dailydialog.zip": None}),
     },

@@ -30,6 +30,8 @@ class Description(Versioned):
     class_path: str
     settings: dict[str, Any]
     schema: Schema
+    # Settings that name something outside the state dict. Each has a folder of that name here.
+    attachments: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -49,16 +51,23 @@ class ModelFolder:
     def save(self, model: "DialogueModule", weights: Mapping[str, Tensor] | None = None) -> None:
         """Write the model, with other `weights` than its present ones if given."""
         class_path = f"{type(model).__module__}.{type(model).__qualname__}"
-        description = Description(FORMAT_VERSION, class_path, model.settings, model.schema)
+        attachments = getattr(model, "attachments", {})
+        description = Description(
+            FORMAT_VERSION, class_path, model.settings, model.schema, list(attachments)
+        )
+        # A method that freezes its encoder may leave it out of its state dict.
+        weights = {**model.encoder.state_dict(prefix="encoder."), **(weights or model.state_dict())}
         # Copies, because cuDNN keeps an LSTM's weights as views of one buffer.
         tensors = {
             name: tensor.detach().to("cpu", copy=True).contiguous()
-            for name, tensor in (weights or model.state_dict()).items()
+            for name, tensor in weights.items()
         }
         with written_whole(self.path) as path:
             draft = ModelFolder(path)
             draft.encoder_folder.mkdir(parents=True)
             model.encoder.save(draft.encoder_folder)
+            for name, attachment in attachments.items():
+                attachment.save(path / name)
             save_file(tensors, path / WEIGHTS_FILE)
             (path / DESCRIPTION_FILE).write_bytes(
                 msgspec.json.format(msgspec.json.encode(description))
@@ -73,6 +82,11 @@ class ModelFolder:
             return msgspec.json.decode(file.read_bytes(), type=Description)
         except msgspec.DecodeError as error:
             raise TurngraphError(f"{file} is damaged ({error}). Copy the model again.") from error
+
+    def own_copies(self) -> dict[str, str]:
+        """The settings that make a model from this folder alone, in place of the stored ones."""
+        attached = {name: str(self.path / name) for name in self.description().attachments}
+        return {"encoder": str(self.path), **attached}
 
     def weights(self, prefix: str = "") -> dict[str, Tensor]:
         """The weights whose names start with `prefix`, without it."""

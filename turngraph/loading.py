@@ -23,9 +23,8 @@ def load(run: str | Path, trust_code: bool = False) -> DialogueModule:
         raise TurngraphError(f"{path} holds no trained model. Finish it with `turngraph fit`.")
     description = saved.description()
     method = stored_class(description.class_path, DialogueModule, trust_code)
-    model: DialogueModule = method(
-        description.schema, **{**description.settings, "encoder": str(saved.path)}
-    )
+    copies = saved.own_copies()
+    model: DialogueModule = method(description.schema, **{**description.settings, **copies})
     model.load_state_dict(saved.weights())
-    model.hparams["encoder"] = description.settings["encoder"]
+    model.hparams.update({name: description.settings[name] for name in copies})
     return model.eval()

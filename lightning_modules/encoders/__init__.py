@@ -9,7 +9,7 @@ from lightning_modules.encoders.words import DESCRIPTION_FILE, WordEncoder
 from lightning_modules.layers.recurrent import Cell
 from lightning_modules.model_folder import ModelFolder
 
-__all__ = ["Encoder", "make_encoder"]
+__all__ = ["Encoder", "make_encoder", "restore_encoder"]
 
 WORD_ENCODERS: dict[str, Cell] = {"bilstm": "lstm", "bigru": "gru"}
 
@@ -22,7 +22,7 @@ def make_encoder(name: str, embedding_size: int, width: int, dropout: float) -> 
     if name.lower() in WORD_ENCODERS:
         return WordEncoder(WORD_ENCODERS[name.lower()], embedding_size, width, dropout)
     if saved := ModelFolder.find(Path(name)):
-        encoder = _restore(saved.encoder_folder, dropout)
+        encoder = restore_encoder(saved.encoder_folder, dropout)
         encoder.load_state_dict(saved.weights(prefix="encoder."))
         return encoder
     if not Path(name).exists() and get_close_matches(name.lower(), WORD_ENCODERS, cutoff=0.75):
@@ -33,7 +33,8 @@ def make_encoder(name: str, embedding_size: int, width: int, dropout: float) -> 
     return TransformerEncoder.from_pretrained(name)
 
 
-def _restore(folder: Path, dropout: float) -> Encoder:
+def restore_encoder(folder: Path, dropout: float) -> Encoder:
+    """What `Encoder.save` wrote, with its weights yet to be loaded."""
     if (folder / DESCRIPTION_FILE).exists():
         return WordEncoder.restore(folder, dropout)
 

@@ -40,6 +40,10 @@ class Encoder(nn.Module, ABC):
     def summarise(self, states: Tensor, packing: Packing) -> Tensor:
         """One vector for each sequence, [S, width]."""
 
+    def summarise_layers(self, tokens: Tensor, packing: Packing, layers: int) -> Tensor:
+        """The summaries by the last `layers` layers, or all if it has fewer: [S, layers, width]."""
+        return self.summarise(self(tokens, packing), packing).unsqueeze(1)
+
     @abstractmethod
     def save(self, folder: Path) -> None:
         """Write everything but the weights."""

@@ -79,7 +79,7 @@ class TransformerEncoder(Encoder):
     def from_pretrained(cls, name: str) -> Self:
         """By hub name or folder. Code that comes with a model is never run."""
         try:
-            with _quiet_transformers():
+            with quiet_transformers():
                 config = AutoConfig.from_pretrained(name, trust_remote_code=False)
                 tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
                 model, report = AutoModel.from_pretrained(
@@ -113,6 +113,28 @@ class TransformerEncoder(Encoder):
         segments: Tensor | None = None,
         added: Tensor | None = None,
     ) -> Tensor:
+        return self._last_layers(tokens, packing, segments, added, layers=1)
+
+    def summarise_layers(self, tokens: Tensor, packing: Packing, layers: int) -> Tensor:
+        states = self._last_layers(tokens, packing, None, None, layers)
+        return self.summarise(states, packing).unflatten(1, (-1, self.width))
+
+    def _last_layers(
+        self,
+        tokens: Tensor,
+        packing: Packing,
+        segments: Tensor | None,
+        added: Tensor | None,
+        layers: int,
+    ) -> Tensor:
+        """Their states side by side, [T, layers × width]."""
+
+        def run(**inputs: Any) -> Tensor:
+            if layers == 1:
+                return self.model(**inputs).last_hidden_state
+            _, *states = self.model(**inputs, output_hidden_states=True).hidden_states
+            return torch.cat(states[-layers:], dim=2)
+
         embedded = self.model.get_input_embeddings()(tokens)
         inputs = {"inputs_embeds": embedded if added is None else embedded + added}
         if self.has_segments:
@@ -120,13 +142,12 @@ class TransformerEncoder(Encoder):
         if self.packed:
             inputs["position_ids"] = packing.positions + self.first_position
             row = {name: tensor.unsqueeze(0) for name, tensor in inputs.items()}
-            return self.model(**row, packing=packing).last_hidden_state.squeeze(0)
+            return run(**row, packing=packing).squeeze(0)
 
         outputs = []
         for real, *block in zip(packing.masks, *map(packing.pad, inputs.values()), strict=True):
             mask = None if real is None else real.long()
-            output = self.model(**dict(zip(inputs, block, strict=True)), attention_mask=mask)
-            outputs.append(output.last_hidden_state)
+            outputs.append(run(**dict(zip(inputs, block, strict=True)), attention_mask=mask))
         return packing.unpad(outputs)
 
     def summarise(self, states: Tensor, packing: Packing) -> Tensor:
@@ -150,7 +171,7 @@ def _model_options(config: Any) -> dict[str, Any]:
 
 
 @contextmanager
-def _quiet_transformers() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
     """Hides the report that a pretraining head was left behind, which is always so here."""
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()

@@ -20,8 +20,12 @@ class RelationalConvolution(nn.Module):
             nn.init.xavier_uniform_(weight, gain=nn.init.calculate_gain("relu"))
         nn.init.zeros_(self.linear.bias)
 
-    def forward(self, x: Tensor, edge_index: Tensor, edge_type: Tensor) -> Tensor:
+    def forward(
+        self, x: Tensor, edge_index: Tensor, edge_type: Tensor, messages: Tensor | None = None
+    ) -> Tensor:
+        """`messages` [edges, width] is what each edge carries, where that is not its source's x."""
         source, target = edge_index
+        messages = x.index_select(0, source) if messages is None else messages
         inbox = target * self.kinds + edge_type
-        heard = mean_by(x.index_select(0, source), inbox, len(x) * self.kinds)
+        heard = mean_by(messages, inbox, len(x) * self.kinds)
         return self.linear(torch.cat([heard.view(len(x), -1), x], dim=1))

@@ -2,8 +2,8 @@
 
 from turngraph.config import ConfigReader
 from turngraph.display import print_messages
+from turngraph.stages import fit_in_stages
 from turngraph.trainer import quieten_lightning
-from turngraph.training import Run
 
 
 def main(arguments: list[str]) -> None:
@@ -16,4 +16,4 @@ def main(arguments: list[str]) -> None:
     config = reader.read(arguments)
     quieten_lightning()
     print_messages()
-    Run(config, reader.trainer_arguments()).execute()
+    fit_in_stages(config, reader.trainer_arguments)

@@ -1,10 +1,12 @@
 """`turngraph prepare`"""
 
 import logging
+from pathlib import Path
 
 from datamodules.paths import cache_root
 from turngraph.config import ConfigReader
 from turngraph.display import print_messages, show_corpus
+from turngraph.stages import first_stage, supply_knowledge
 from turngraph.training import make_model_and_data
 
 log = logging.getLogger("turngraph")
@@ -20,6 +22,10 @@ def main(arguments: list[str]) -> None:
     config = reader.read(arguments)
     print_messages()
     model, data = make_model_and_data(config)
+    supply_knowledge(model)
+    if stage := first_stage(config, model, Path()):
+        # The second stage's graphs hold vectors from an encoder that is not trained yet.
+        model, data = make_model_and_data(stage)
     show_corpus(data.corpus)
     data.use(model.builder)
     data.setup("fit")

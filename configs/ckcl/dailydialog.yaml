@@ -1,0 +1,28 @@
+# Emotions with a small COSMIC and ATOMIC knowledge, on RoBERTa-base.
+model:
+  class_path: lightning_modules.CKCL
+  init_args:
+    encoder: FacebookAI/roberta-base
+    encoder_learning_rate: 2.0e-05
+    encoder_epochs: 3
+    encoder_batch_size: 16
+    emotion_weight: 0.1
+    context_weight: 0.1
+    knowledge_weight: 0.1
+    hidden_size: 100
+    state_size: 64
+    emotion_size: 128
+    dropout: 0.3
+    learning_rate: 0.001
+    warmup: 0.1
+    schedule: linear
+data:
+  class_path: datamodules.DailyDialogDataModule
+  init_args:
+    batch_size: 64
+    eval_tokens: 65536
+    tasks:
+    - emotion
+trainer:
+  max_epochs: 4
+  gradient_clip_val: 1.0
