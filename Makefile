@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/python train.py
 
 test: .venv/installed
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check

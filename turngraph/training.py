@@ -123,6 +123,8 @@ class Run:
     def _score(self) -> None:
         trainer, model, folder = self.trainer, self.model, self.folder
         self.best.restore(model)
+        # These scores are of the chosen weights, so they are no part of the learning curve.
+        trainer.loggers = []
         trainer.validate(model, datamodule=self.data, verbose=False)
         scores = {**model.scores, **self.throughput.scores}
         weights = whole_weights(model)

@@ -42,23 +42,26 @@ class TurnScores(Metric):
         self.confusion.index_put_((row, predicted), (gold != UNLABELLED).long(), accumulate=True)
 
     def compute(self) -> dict[str, Tensor]:
-        """The scores by name, and beside them `class_f1` and `confusion`."""
-        confusion = self.confusion.cpu().double()
-        correct, gold, predicted = confusion.diag(), confusion.sum(1), confusion.sum(0)
-        f1 = ratio(2 * correct, gold + predicted)
-        share = ratio(gold, gold.sum())
-        accuracy = ratio(correct.sum(), gold.sum())
-        present = gold + predicted > 0
-        scores = {
-            "accuracy": accuracy,
-            "macro_f1": ratio(f1.sum(), present.sum()),
-            "weighted_f1": share @ f1,
-            "weighted_pr_f1": harmonic_mean(share @ ratio(correct, predicted), accuracy),
-        }
-        if self.neutral is not None:
-            present[self.neutral] = False
-            scores["macro_f1_without_neutral"] = ratio(f1[present].sum(), present.sum())
-            scores["micro_f1_without_neutral"] = ratio(
-                2 * correct[present].sum(), (gold + predicted)[present].sum()
-            )
-        return {**scores, "class_f1": f1[:-1], "confusion": confusion}
+        return scores_from_confusion(self.confusion.cpu().double(), self.neutral)
+
+
+def scores_from_confusion(confusion: Tensor, neutral: int | None) -> dict[str, Tensor]:
+    """The scores by name, and beside them `class_f1` and `confusion`."""
+    correct, gold, predicted = confusion.diag(), confusion.sum(1), confusion.sum(0)
+    f1 = ratio(2 * correct, gold + predicted)
+    share = ratio(gold, gold.sum())
+    accuracy = ratio(correct.sum(), gold.sum())
+    present = gold + predicted > 0
+    scores = {
+        "accuracy": accuracy,
+        "macro_f1": ratio(f1.sum(), present.sum()),
+        "weighted_f1": share @ f1,
+        "weighted_pr_f1": harmonic_mean(share @ ratio(correct, predicted), accuracy),
+    }
+    if neutral is not None:
+        present[neutral] = False
+        scores["macro_f1_without_neutral"] = ratio(f1[present].sum(), present.sum())
+        scores["micro_f1_without_neutral"] = ratio(
+            2 * correct[present].sum(), (gold + predicted)[present].sum()
+        )
+    return {**scores, "class_f1": f1[:-1], "confusion": confusion}

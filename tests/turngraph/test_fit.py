@@ -43,8 +43,8 @@ def test_the_run_folder_tells_one_story(run, command):
     assert scores["speed/train_per_s"] > 0
 
     rows = list(csv.DictReader((run / "logs/version_0/metrics.csv").read_text().splitlines()))
-    *epochs, chosen = [float(row["val/score"]) for row in rows if row["val/score"]]
-    assert chosen == max(epochs) == pytest.approx(scores["val/score"])
+    epochs = [float(row["val/score"]) for row in rows if row["val/score"]]
+    assert max(epochs) == pytest.approx(scores["val/score"])
     assert any(row["train/loss/act"] and row["train/loss/sentiment"] for row in rows)
 
     assert command("test", run, "--output", "again.json").status == 0

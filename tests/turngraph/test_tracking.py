@@ -60,8 +60,9 @@ def test_config_losses_scores_and_tables_are_logged_but_no_dialogue(command, tmp
     assert config["version"] and config["data_hash"]
     history = [as_dict(each.history.item) for each in records if each.HasField("history")]
     logged = {key: value for row in history for key, value in row.items()}
-    assert logged["test/score"] == pytest.approx(metrics_of(run)["test/score"])
-    assert {"train/loss/act", "train/loss/sentiment", "speed/train_per_s"} <= logged.keys()
+    updates = [item for each in records for item in each.summary.update]
+    assert as_dict(updates)["test/score"] == pytest.approx(metrics_of(run)["test/score"])
+    assert {"val/score", "train/loss/act", "train/loss/sentiment", "speed/train_per_s"} <= logged.keys()
     counts = [row[1:] for row in table(run, "test/act/confusion")["data"]]
     accuracy = sum(row[at] for at, row in enumerate(counts)) / sum(map(sum, counts))
     assert accuracy == pytest.approx(metrics_of(run)["test/act/accuracy"])

@@ -52,6 +52,10 @@ class ReseedEachStep(pl.Callback):
     def __init__(self, seed: int) -> None:
         self.seed = seed
 
+    def setup(self, trainer: pl.Trainer, pl_module: pl.LightningModule, stage: str) -> None:
+        """Word embeddings are drawn next, and only a distributed start reseeds before that."""
+        torch.default_generator.manual_seed(self.seed + 2**31)
+
     def on_train_batch_start(
         self, trainer: pl.Trainer, pl_module: pl.LightningModule, batch: Any, batch_idx: int
     ) -> None:

@@ -1,0 +1,109 @@
+import json
+import random
+import statistics
+
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score
+
+from graphs.schema import Schema, Task
+from tests.runs import SMALL_COGAT, metrics_of
+from turngraph.reporting import bootstrap
+from turngraph.reporting.curves import curve
+from turngraph.reporting.systems import find_systems
+from turngraph.run_folder import RunFolder, RunRecord, write_json, write_json_lines
+
+TASK = Task("act", "turn", ("a", "b", "c"), "macro_f1")
+
+
+def noisy_run(folder, name, error_rate, seed=0, data="d1", corpus="custom", task=TASK, **about):
+    """A finished run whose predictions are the gold labels with some noise."""
+    gold, noise = random.Random(0), random.Random(f"{name}{seed}")
+    dialogues = [[gold.choice("abc") for _ in range(gold.randint(1, 6))] for _ in range(40)]
+    pairs = [
+        [(y, noise.choice("abc") if noise.random() < error_rate else y) for y in each]
+        for each in dialogues
+    ]
+    run = RunFolder(folder / f"{len(name)}-{data}-{error_rate}" / f"seed-{seed}")
+    write_json_lines(
+        run.predictions,
+        (
+            {"turns": [{"labels": {"act": y}, "predicted": {"act": p}} for y, p in each]}
+            for each in pairs
+        ),
+    )
+    score = macro_f1(pairs)
+    write_json(run.metrics, {"test/act/score": score, f"test/act/{task.metric}": score})
+    identity = {"model": "CoGAT", "model.encoder": "bilstm", "model.context": "full"}
+    identity |= {"data content": data, "seed_everything": seed}
+    record = RunRecord(name + data, identity, {}, Schema((task,)), corpus, recipe=[name], **about)
+    write_json(run.record, record)
+    return pairs
+
+
+def macro_f1(dialogues):
+    return f1_score(
+        *zip(*(pair for each in dialogues for pair in each), strict=True), average="macro"
+    )
+
+
+def test_the_bootstrap_equals_rescoring_each_draw(tmp_path, monkeypatch):
+    monkeypatch.setattr(bootstrap, "RESAMPLES", 50)
+    good, poor = noisy_run(tmp_path, "good", 0.1), noisy_run(tmp_path, "poorer", 0.6)
+    (first, second), _ = find_systems([tmp_path])
+    differences = []
+    for times in np.random.default_rng(0).multinomial(40, np.full(40, 1 / 40), 50):
+        drawn = np.repeat(np.arange(40), times)
+        differences.append(
+            macro_f1([poor[at] for at in drawn]) - macro_f1([good[at] for at in drawn])
+        )
+    found = bootstrap.paired_bootstrap(first, second, TASK)
+    expected = (macro_f1(poor) - macro_f1(good), *np.quantile(differences, [0.025, 0.975]), 1 / 51)
+    assert found == pytest.approx(expected)
+    assert bootstrap.paired_bootstrap(first, first, TASK) == (0, 0, 0, 1)
+
+
+def test_seeds_are_pooled_but_not_data_or_repeats(command, tmp_path):
+    scores = [100 * macro_f1(noisy_run(tmp_path / "all", "mine", 0.4, seed)) for seed in range(3)]
+    noisy_run(tmp_path / "all", "mine", 0.4, seed=7, data="d2")
+    noisy_run(tmp_path / "copy", "mine", 0.4, seed=1)
+    status, out, err = command("report", "all", "copy", "--format", "markdown")
+    assert status == 0
+    assert f"| {statistics.mean(scores):.1f} ± {statistics.stdev(scores):.1f} |" in out
+    assert ("| 0 1 2 |" in out, "| 7 |" in out, "bootstrap" in out) == (True, True, False)
+    assert "repeats" in err
+
+
+@pytest.mark.parametrize(("edition", "shown"), [("Co-GAT", True), ("original", False)])
+def test_a_published_figure_stands_only_beside_its_edition(edition, shown, command, tmp_path):
+    task = Task("act", "turn", TASK.labels, "weighted_pr_f1")
+    noisy_run(tmp_path, "mine", 0.3, corpus="mastodon", task=task, edition=edition)
+    assert ("60.5 BiLSTM [U]" in command("report", ".").out) == shown
+
+
+def test_names_stay_text_in_every_format(command, tmp_path):
+    noisy_run(tmp_path / "all", r"[b]<i>|\input{x}_%", 0.3)
+    assert r"[b]<i>|\input{x}_%" in command("report", "all").out
+    command("report", "all", "--output", "table.md")
+    assert r"\[b\]\<i\>\|\\input{x}\_%" in (tmp_path / "table.md").read_text()
+    command("report", "all", "--output", "table.tex")
+    assert r"\textbackslash{}input\{x\}\_\%" in (tmp_path / "table.tex").read_text()
+
+
+def test_real_runs_give_a_table_a_test_and_curves(command, tmp_path):
+    for options in (
+        ["--seed_everything=0"],
+        ["--seed_everything=1"],
+        ["--model.speaker_graph=false"],
+    ):
+        command(*SMALL_COGAT, *options)
+    status, out, _ = command("report", "runs", "--curves", "curves.png")
+    assert status == 0
+    assert out.count("2 vs 1") == 2
+    assert "--model.speaker_graph=false" in out
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+    (run,) = tmp_path.glob("runs/*/seed-1")
+    points = curve(RunFolder(run), "val/score")
+    assert list(points) == [7, 15]
+    assert max(points.values()) == pytest.approx(metrics_of(run)["val/score"])
+    assert json.loads((run / "run.json").read_bytes())["recipe"][:2] == ["--config", "cogat/sample"]

@@ -1,0 +1,1 @@
+"""Tables, significance tests and learning curves from finished run folders."""
