@@ -5,10 +5,13 @@ import os
 from functools import cached_property, partial
 
 import pytorch_lightning as pl
+from msgspec.structs import replace
 
 from datamodules.cache import cached_graphs, content_digest
 from datamodules.corpus import Corpus
 from datamodules.loaders import EvaluationLoader, TrainingLoader
+from datamodules.pooled_loader import PooledLoader
+from datamodules.selection import divide_domains, scored_apart, share_of, within_domains
 from graphs.builder import GraphBuilder
 from graphs.dialogue import Dialogue
 from graphs.errors import TurngraphError
@@ -30,6 +33,14 @@ class DialogueDataModule(pl.LightningDataModule):
         eval_tokens: Tokens per batch and device when scoring; lower it to save memory.
         tasks: The tasks to learn; all of the corpus's by default.
         metrics: Task name to the score that replaces its official one.
+        domains: Learn and score only these domains' slots; overrides `exclude_domains`. Testing
+            scores the other domains apart.
+        exclude_domains: The same for all domains but these.
+        fraction: The share of training dialogues to keep, drawn before domains are selected.
+        val_fraction: The share of val dialogues to keep, for quicker validation.
+        fraction_seed: Chooses those shares.
+        length_pool: Sort this many training batches by length together. Above 1, a recurrent
+            encoder takes fewer steps and batches are less mixed.
     """
 
     def __init__(
@@ -39,15 +50,32 @@ class DialogueDataModule(pl.LightningDataModule):
         eval_tokens: int = 8192,
         tasks: list[str] | None = None,
         metrics: dict[str, str] | None = None,
+        domains: list[str] | None = None,
+        exclude_domains: list[str] | None = None,
+        fraction: float = 1.0,
+        val_fraction: float = 1.0,
+        fraction_seed: int = 10,
+        length_pool: int = 1,
     ) -> None:
         super().__init__()
-        if batch_size < 1:
-            raise TurngraphError(f"--data.batch_size must be 1 or more, not {batch_size}.")
+        for name, count in (("batch_size", batch_size), ("length_pool", length_pool)):
+            if count < 1:
+                raise TurngraphError(f"--data.{name} must be 1 or more, not {count}.")
+        for name, share in (("fraction", fraction), ("val_fraction", val_fraction)):
+            if not 0 < share <= 1:
+                raise TurngraphError(f"--data.{name} must be above 0 and at most 1, not {share}.")
+        if fraction_seed < 0:
+            raise TurngraphError(f"--data.fraction_seed must be 0 or more, not {fraction_seed}.")
         self.path = path
         self.batch_size = batch_size
         self.eval_tokens = eval_tokens
         self.tasks = tasks
         self.metrics = metrics or {}
+        self.domains = domains
+        self.exclude_domains = exclude_domains
+        self.fractions = {"train": fraction, "val": val_fraction}
+        self.fraction_seed = fraction_seed
+        self.length_pool = length_pool
         self._builder: GraphBuilder | None = None
         self._stores: dict[str, GraphStore] = {}
 
@@ -56,8 +84,30 @@ class DialogueDataModule(pl.LightningDataModule):
         raise NotImplementedError
 
     @cached_property
-    def corpus(self) -> Corpus:
+    def whole_corpus(self) -> Corpus:
         return self.read()
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        """The selected part. Its schema stays whole, so a model has slots for every domain."""
+        whole = self.whole_corpus
+        splits, notes = dict(whole.splits), list(whole.notes)
+        for split, fraction in self.fractions.items():
+            if fraction < 1 and split in splits:
+                splits[split] = share_of(splits[split], fraction, self.fraction_seed)
+        if self.domains or self.exclude_domains:
+            selected, others = divide_domains(whole, self.domains, self.exclude_domains)
+            for split, dialogues in splits.items():
+                splits[split] = (
+                    scored_apart(dialogues, selected, others)
+                    if split == "test"
+                    else within_domains(dialogues, selected)
+                )
+            notes.append(
+                f"Scores are for {', '.join(selected)}; "
+                f"`other_domains` are {', '.join(others) or 'none'}."
+            )
+        return replace(whole, splits=splits, notes=notes)
 
     @cached_property
     def schema(self) -> Schema:
@@ -66,10 +116,16 @@ class DialogueDataModule(pl.LightningDataModule):
 
     @cached_property
     def digest(self) -> str:
-        """Changes with the dialogues, not with where or how they are stored."""
-        return content_digest(self.corpus.splits)
+        """Changes with the selected dialogues and how they are batched, not with their storage."""
+        splits = self.corpus.splits
+        return content_digest(splits if self.length_pool == 1 else [splits, self.length_pool])
 
     def dialogues(self, split: str) -> list[Dialogue]:
+        if self.whole_corpus.splits.get(split) and not self.corpus.splits[split]:
+            raise TurngraphError(
+                f"No {split} dialogue is left in the selected domains. Select others, or raise "
+                f"--data.{'val_' if split == 'val' else ''}fraction."
+            )
         if not self.corpus.splits.get(split):
             raise TurngraphError(
                 f"{self.path or self.corpus.name} has no {split} split. "
@@ -107,12 +163,28 @@ class DialogueDataModule(pl.LightningDataModule):
     def prefix_graphs(self, split: str) -> GraphStore:
         return cached_graphs(self.dialogues(split), partial(prefix_graphs, self.builder))
 
+    def source_graphs(self, fraction: float = 1.0, most: int | None = None) -> GraphStore:
+        """A share of train, `most` dialogues at most, in the domains that are not selected."""
+        dialogues = []
+        if self.domains or self.exclude_domains:
+            _, others = divide_domains(self.whole_corpus, self.domains, self.exclude_domains)
+            dialogues = within_domains(self.whole_corpus.splits["train"], others)
+        if not dialogues:
+            raise TurngraphError(
+                "EWC and GEM need training dialogues of the old domains. Give data that holds old "
+                "and new ones, and name the new ones with --data.domains."
+            )
+        fraction = min(fraction, most / len(dialogues)) if most else fraction
+        return cached_graphs(share_of(dialogues, fraction, self.fraction_seed), self.builder.build)
+
     def train_dataloader(self) -> TrainingLoader:
-        return TrainingLoader(
+        pooled = partial(PooledLoader, pool=self.length_pool)
+        return (pooled if self.length_pool > 1 else TrainingLoader)(
             self._labelled_graphs("train"),
             self.batch_size,
             seed=int(os.environ.get("PL_GLOBAL_SEED", 0)),
             current_epoch=lambda: self.trainer.current_epoch if self.trainer else 0,
+            batches_done=self._batches_done,
             **self._place(),
         )
 
@@ -138,6 +210,9 @@ class DialogueDataModule(pl.LightningDataModule):
 
     def _evaluation_loader(self, store: GraphStore) -> EvaluationLoader:
         return EvaluationLoader(store, self.eval_tokens, **self._place())
+
+    def _batches_done(self) -> int:
+        return self.trainer.fit_loop.epoch_loop.batch_progress.current.ready if self.trainer else 0
 
     def _place(self) -> dict[str, int]:
         if self.trainer is None:

@@ -1,9 +1,25 @@
-"""The spelling in which dialogue states are scored: TRADE's normalisation of MultiWOZ.
+"""The spellings in which dialogue states are scored: plain, or TRADE's for MultiWOZ.
 
 Utterances and values go through the same function, so that a value can be copied word by word.
 """
 
 import re
+import string
+import sys
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Literal
+
+Spelling = Literal["plain", "multiwoz"]
+# No model predicts this slot of MultiWOZ, but TRADE's published scores count it in the gold states.
+UNTRACKED_SLOT = "hospital-department"
+
+UNSPACED = r"\u0e00-\u0eff\u3001-\u30ff\u3400-\u9fff\uff01-\uff0f\uff1a-\uff1f"
+PUNCTUATION = re.escape(string.punctuation + "¡¿«»“”„‘…–—،؟।")
+LETTERS = rf"[^\s{UNSPACED}{PUNCTUATION}]+"
+# Times, prices, codes and addresses stay whole; unspaced scripts go by character.
+PLAIN_WORD = re.compile(rf"{LETTERS}(?:(?:[-:./@_+&]|'(?!s\b)|,(?=\d)){LETTERS})*|'s\b|\S")
+NEEDLESS_SPACE = re.compile(rf" (?='s\b|[{UNSPACED}])|(?<=[{UNSPACED}$#]) ")
 
 NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve"
 PLURALS = (
@@ -65,3 +81,17 @@ def normalise(text: str) -> str:
         words.append(word if substitute.isdigit() and words[-1:] == [substitute] else substitute)
     text = " ".join(words).replace("good bye", "goodbye")
     return ADJACENT_INTEGERS.sub(lambda integers: integers[0].replace(" ", ""), text)
+
+
+@lru_cache(maxsize=2**17)
+def split_words(text: str, spelling: Spelling) -> tuple[str, ...]:
+    """The words that a value is made of, or that it may be copied from."""
+    if spelling == "multiwoz":
+        words = normalise(text).split()
+    else:
+        words = PLAIN_WORD.findall(text.lower().replace("’", "'"))
+    return tuple(map(sys.intern, words))
+
+
+def join_words(words: Iterable[str]) -> str:
+    return NEEDLESS_SPACE.sub("", " ".join(words))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from graphs.state_text import normalise
+from graphs.state_text import UNTRACKED_SLOT, normalise
 
 SLOTS_OF_DOMAIN = {
     "attraction": "area, name, type",
@@ -18,8 +18,6 @@ SLOTS = tuple(
     f"{domain}-{name}" for domain, names in SLOTS_OF_DOMAIN.items() for name in names.split(", ")
 )
 DOMAINS = (*SLOTS_OF_DOMAIN, "hospital", "police")
-# No model predicts this slot, but TRADE's published scores count it in the gold states.
-UNTRACKED_SLOT = "hospital-department"
 
 UNSET = ("", "not mentioned")
 RESPELLINGS = {

@@ -26,6 +26,7 @@ class WordEncoder(Encoder):
     tokenizer: WordTokenizer
     unknown_rate: Tensor
     pretrained = False
+    embedding_scale = 1.0
 
     def __init__(self, cell: Cell, embedding_size: int, width: int, dropout: float) -> None:
         super().__init__()
@@ -50,6 +51,8 @@ class WordEncoder(Encoder):
         self.register_buffer("unknown_rate", rate.to(self.embedding.weight), persistent=False)
         if vectors:
             self._start_from(Path(vectors).expanduser())
+        else:
+            self.embedding.weight.detach().mul_(self.embedding_scale)
 
     @torch.no_grad()
     def _start_from(self, file: Path) -> None:
@@ -66,11 +69,14 @@ class WordEncoder(Encoder):
         segments: Tensor | None = None,
         added: Tensor | None = None,
     ) -> Tensor:
-        if self.training:
-            hidden = torch.rand(len(tokens), device=tokens.device) < self.unknown_rate[tokens]
-            tokens = tokens.masked_fill(hidden, WordTokenizer.UNKNOWN)
-        embedded = self.embedding(tokens)
+        embedded = self.embedding(self.hide_rare(tokens))
         return self.rnn(self.dropout(embedded if added is None else embedded + added), packing)
+
+    def hide_rare(self, tokens: Tensor) -> Tensor:
+        if not self.training:
+            return tokens
+        hidden = torch.rand(len(tokens), device=tokens.device) < self.unknown_rate[tokens]
+        return tokens.masked_fill(hidden, WordTokenizer.UNKNOWN)
 
     def summarise(self, states: Tensor, packing: Packing) -> Tensor:
         return packing.max(states)

@@ -39,10 +39,7 @@ class PackedRNN(nn.Module):
         steps = Steps(packing)
         for depth, rnn in enumerate(self.layers):
             x = self.dropout(x) if depth else x
-            if x.device.type == "cpu" and isinstance(rnn, nn.LSTM):
-                x = _cpu_lstm(rnn, x, steps)
-            else:
-                x = _library_rnn(rnn, x, steps)
+            x = (_cpu_rnn if x.device.type == "cpu" else _library_rnn)(rnn, x, steps)
         return x
 
 
@@ -73,12 +70,15 @@ def _library_rnn(rnn: nn.Module, x: Tensor, steps: Steps) -> Tensor:
     return output.data.index_select(0, steps.places[0])
 
 
-def _cpu_lstm(lstm: nn.LSTM, x: Tensor, steps: Steps) -> Tensor:
-    """Torch's packed LSTM on CPU allocates a whole-batch gradient at every step; this does not."""
-    directions: list[list[Any]] = lstm.all_weights  # type: ignore[assignment]
+def _cpu_rnn(rnn: nn.Module, x: Tensor, steps: Steps) -> Tensor:
+    """Torch's packed RNNs on CPU allocate a whole-batch gradient at every step; this does not."""
+    directions: list[list[Any]] = rnn.all_weights  # type: ignore[assignment]
+    lstm = isinstance(rnn, nn.LSTM)
     gates = torch.stack(
         [
-            F.linear(x, input_weight, input_bias + state_bias).index_select(0, rows)
+            F.linear(x, input_weight, input_bias + state_bias if lstm else input_bias).index_select(
+                0, rows
+            )
             for (input_weight, _, input_bias, state_bias), rows in zip(
                 directions, steps.rows, strict=False
             )
@@ -86,12 +86,23 @@ def _cpu_lstm(lstm: nn.LSTM, x: Tensor, steps: Steps) -> Tensor:
     )
     weight = torch.stack([state_weight for _, state_weight, _, _ in directions])
     with torch.autocast("cpu", enabled=False):
-        states = _Recurrence.apply(gates.to(weight.dtype), weight, steps.sizes.tolist())
+        gates, sizes = gates.to(weight.dtype), steps.sizes.tolist()
+        if lstm:
+            states = _LSTMLoop.apply(gates, weight, sizes)
+        else:
+            bias = torch.stack([state_bias for *_, state_bias in directions])
+            states = _GRULoop.apply(gates, weight, bias[:, None], sizes)
     in_order = zip(states.unbind(), steps.places, strict=False)
     return torch.cat([direction.index_select(0, places) for direction, places in in_order], dim=1)
 
 
-class _Recurrence(torch.autograd.Function):
+def _previous_places(sizes: list[int]) -> Tensor:
+    """For each place after the first step, that of the same sequence one step earlier."""
+    gaps = np.repeat(np.array(sizes[:-1], dtype=np.int64), sizes[1:])
+    return torch.from_numpy(np.arange(sizes[0], sum(sizes)) - gaps)
+
+
+class _LSTMLoop(torch.autograd.Function):
     """The time loop of an LSTM, for D directions at once, with all else hoisted out of it.
 
     Takes the inputs' share of the gates [D, T, 4h] in time order and the state weights [D, 4h, h].
@@ -127,9 +138,7 @@ class _Recurrence(torch.autograd.Function):
         gates, weight, states, cells = ctx.saved_tensors
         sizes = ctx.sizes
         write, keep, proposal, read = gates.chunk(4, 2)
-        starters = sizes[0]
-        gaps = np.repeat(np.array(sizes[:-1], dtype=np.int64), sizes[1:])
-        previous = torch.from_numpy(np.arange(starters, gates.size(1)) - gaps)
+        starters, previous = sizes[0], _previous_places(sizes)
         previous_cells = F.pad(cells.index_select(1, previous), (0, 0, starters, 0))
 
         squashed = cells.tanh()
@@ -158,3 +167,58 @@ class _Recurrence(torch.autograd.Function):
             now *= torch.cat([to_cell, to_cell, to_cell, to_state], dim=2)
             later = (now, to_cell, kept)
         return gradients, gradients[:, starters:].mT @ states.index_select(1, previous), None
+
+
+class _GRULoop(torch.autograd.Function):
+    """The same for a GRU, whose state bias [D, 1, 3h] cannot join the inputs' share."""
+
+    @staticmethod
+    def forward(ctx: Any, gates: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> Tensor:
+        gates = gates.clone()
+        size = weight.size(2)
+        states, recalled = gates.new_empty(2, *gates.shape[:2], size)
+        transposed = weight.mT.contiguous()
+        state = gates.new_zeros(len(gates), sizes[0], size)
+        for now, new_state, new_recalled in zip(
+            *(each.split(sizes, 1) for each in (gates, states, recalled)), strict=True
+        ):
+            state = state[:, : now.size(1)]
+            from_state = torch.baddbmm(bias, state, transposed)
+            now[..., : 2 * size].add_(from_state[..., : 2 * size]).sigmoid_()
+            reset, keep, proposal = now.split(size, 2)
+            proposal.addcmul_(reset, new_recalled.copy_(from_state[..., 2 * size :])).tanh_()
+            state = torch.lerp(proposal, state, keep, out=new_state)
+        ctx.save_for_backward(gates, weight, states, recalled)
+        ctx.sizes = sizes
+        return states
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, state_gradients: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        gates, weight, states, recalled = ctx.saved_tensors
+        sizes = ctx.sizes
+        reset, keep, proposal = gates.chunk(3, 2)
+        previous = F.pad(states.index_select(1, _previous_places(sizes)), (0, 0, sizes[0], 0))
+
+        to_proposal = torch.ops.aten.tanh_backward(1 - keep, proposal)
+        sigmoid_slope = torch.ops.aten.sigmoid_backward
+        # How the state's share of each gate moves the new state; the loop scales these in place.
+        gradients = torch.cat(
+            [
+                sigmoid_slope(to_proposal * recalled, reset),
+                sigmoid_slope(previous - proposal, keep),
+                to_proposal * reset,
+            ],
+            dim=2,
+        )
+        totals, later = state_gradients.clone(), None
+        for now, to_state, kept in reversed(
+            list(zip(*(each.split(sizes, 1) for each in (gradients, totals, keep)), strict=True))
+        ):
+            if later is not None:
+                to_state[:, : later[0].size(1)] += torch.bmm(later[0], weight).addcmul_(*later[1:])
+            now.unflatten(2, (3, -1)).mul_(to_state[:, :, None])
+            later = (now, to_state, kept)
+        weight_gradient, bias_gradient = gradients.mT @ previous, gradients.sum(1, keepdim=True)
+        torch.mul(to_proposal, totals, out=gradients.chunk(3, 2)[2])
+        return gradients, weight_gradient, bias_gradient, None

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+from datamodules.base import DialogueDataModule
+from datamodules.corpus import SPLITS, Corpus
+from datamodules.pooled_loader import PooledLoader
+from datamodules.selection import share_of
+from graphs.errors import TurngraphError
+from graphs.graph import UNLABELLED
+from graphs.state_graph import StateGraphBuilder
+from graphs.tokenizers import WordTokenizer
+from tests.states import BOOKINGS, STATE_TASK
+
+
+class Bookings(DialogueDataModule):
+    def read(self):
+        return Corpus("bookings", STATE_TASK, dict.fromkeys(SPLITS, BOOKINGS))
+
+
+def ready(**settings):
+    data = Bookings(**settings)
+    data.use(StateGraphBuilder(schema=data.schema, tokenizer=WordTokenizer()))
+    data.setup("fit")
+    return data
+
+
+def labelled_slots(store):
+    return (store.arrays["values/y"] != UNLABELLED).any(0).tolist()
+
+
+def test_a_held_out_domain_leaves_no_label_in_train_or_val():
+    data = ready(exclude_domains=["taxi"])
+    for split in ("train", "val"):
+        assert [dialogue.id for dialogue in data.dialogues(split)] == ["inn", "both"]
+        assert labelled_slots(data.graphs(split)) == [True, True, False, False, False]
+    assert "cab" in data.builder.vocabulary.ids and "zoo" not in data.builder.vocabulary.ids
+    assert len(data.dialogues("test")) == 3 and all(labelled_slots(data.graphs("test")))
+    assert "taxi-to" in BOOKINGS[1].turns[4].state
+
+
+def test_source_data_is_the_other_domains_whatever_the_fraction():
+    source = ready(domains=["taxi"], fraction=0.6).source_graphs()
+    assert len(source) == 5 and labelled_slots(source) == [True, True, False, False, False]
+    with pytest.raises(TurngraphError, match="old domains"):
+        ready().source_graphs()
+
+
+def test_every_selection_has_its_own_digest():
+    choices = [{}, {"domains": ["taxi"]}, {"domains": ["hotel"]}, {"fraction": 0.5}]
+    choices += [{"val_fraction": 0.5}, {"length_pool": 2}]
+    assert len({Bookings(**settings).digest for settings in choices}) == len(choices)
+
+
+def test_a_larger_share_holds_a_smaller_one():
+    small, large = (share_of(range(100), fraction, seed=3) for fraction in (0.07, 0.2))
+    assert (len(small), len(large)) == (7, 20) and set(small) < set(large)
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({"domains": ["taxy"]}, "Did you mean 'taxi'"),
+        ({"exclude_domains": ["taxi", "hotel"]}, "no slots"),
+        ({"fraction": 0}, "--data.fraction"),
+    ],
+)
+def test_bad_selections_are_explained(settings, complaint):
+    with pytest.raises(TurngraphError, match=complaint):
+        ready(**settings)
+
+
+def test_pooled_batches_hold_each_graph_once_by_length_and_resume():
+    store = ready().graphs("train")
+
+    def lengths(done):
+        loader = PooledLoader(store, 2, 0, lambda: 0, batches_done=lambda: done, pool=3)
+        return [batch.token_count.tolist() for batch in loader]
+
+    assert np.ravel(sorted(lengths(0), reverse=True)).tolist() == sorted(store.costs, reverse=True)
+    assert lengths(1) == lengths(0)[1:]
