@@ -25,6 +25,7 @@ from lightning_modules.base import Output
 from lightning_modules.encoders.words import WordEncoder
 from lightning_modules.knowledge import KnowledgeSource
 from lightning_modules.knowledge.controls import ZeroedKnowledge
+from lightning_modules.layers.standardise import Standardise
 from lightning_modules.losses import combine
 from turngraph.config import ConfigReader, instantiate
 
@@ -105,6 +106,7 @@ class Ours(CKCL):
     def make_backbone(self) -> Backbone:
         self.encoder = WordEncoder("gru", 2, TEXT_SIZE, 0)  # Only its width is used.
         self.encoder.requires_grad_(False)
+        self.scale_text = Standardise((TEXT_SIZE,))
         return super().make_backbone()
 
 

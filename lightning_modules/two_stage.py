@@ -10,13 +10,14 @@ from torch_geometric.data import Batch
 from graphs.builder import GraphBuilder
 from graphs.edges import EdgeRule
 from graphs.errors import TurngraphError
-from graphs.feature_graph import FeatureGraphBuilder
+from graphs.feature_graph import RELATIONS, FeatureGraphBuilder
 from graphs.schema import Schema
 from lightning_modules.backbones import Turns
 from lightning_modules.base import DialogueModule
 from lightning_modules.encoders import make_encoder
 from lightning_modules.frozen import FrozenReaders
 from lightning_modules.knowledge import Control, KnowledgeSource, make_knowledge
+from lightning_modules.layers.standardise import Standardise
 
 
 class TwoStageModule(DialogueModule):
@@ -33,6 +34,8 @@ class TwoStageModule(DialogueModule):
         encoder_epochs: The length of the first stage. It is skipped with 0, or where `encoder`
             is a finished run.
         encoder_batch_size: Dialogues per step of the first stage.
+        standardise: Centre and scale the vectors by train's statistics: text to a deviation of 1.
+        knowledge_spread: And knowledge to this one. Small, as it is noisy and five times as wide.
         normalise_layers: Batch-normalise each of the encoder's last layers before their mean.
     """
 
@@ -44,6 +47,8 @@ class TwoStageModule(DialogueModule):
         knowledge_control: Control = "none",
         encoder_epochs: int = 4,
         encoder_batch_size: int = 4,
+        standardise: bool = True,
+        knowledge_spread: float = 0.05,
         normalise_layers: bool = False,
         **kwargs: Any,
     ) -> None:
@@ -52,6 +57,8 @@ class TwoStageModule(DialogueModule):
             raise TurngraphError(
                 "--model.encoder_epochs must be 0 or more, and encoder_batch_size 1 or more."
             )
+        self.scale_text = Standardise((self.encoder.width,))
+        self.scale_knowledge = Standardise((len(RELATIONS), self.knowledge.width), knowledge_spread)
         self.norm = None
         if normalise_layers:
             probe = self.readers.text(torch.zeros(1, dtype=torch.long), torch.tensor([1]))
@@ -95,8 +102,8 @@ class TwoStageModule(DialogueModule):
     def turns(self, batch: Batch, training: bool = True) -> Turns:
         """A backbone's input. With `training` false it is what evaluation would give."""
         return Turns(
-            text=self._normalised(batch.text, training and self.training).mean(1),
-            knowledge=batch.knowledge,
+            text=self.scale_text(self._normalised(batch.text, training and self.training).mean(1)),
+            knowledge=self.scale_knowledge(batch.knowledge),
             speaker=batch.speaker,
             attends=batch.text.new_ones(len(batch.text)),
             edge_index=batch.edge_index,
@@ -115,6 +122,13 @@ class TwoStageModule(DialogueModule):
     def setup(self, stage: str) -> None:
         super().setup(stage)
         self.encoder.requires_grad_(False)  # A word encoder may have just made new embeddings.
+
+    def on_train_start(self) -> None:
+        if self.hparams["standardise"]:
+            train = cast(Any, self.trainer.train_dataloader).store.arrays
+            self.scale_knowledge.fit(torch.from_numpy(train["values/knowledge"]))
+            if self.norm is None:
+                self.scale_text.fit(torch.from_numpy(train["values/text"])[:, 0])
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["encoder_digest"] = self.readers.encoder_digest

@@ -12,6 +12,7 @@ model:
     contrast: hidden
     context_mask: attention
     reference: training
+    standardise: false
     hidden_size: 100
     attention: simple
     residual: true

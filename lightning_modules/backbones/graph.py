@@ -40,7 +40,7 @@ class KnowledgeGraphNetwork(Backbone):
 
     def forward(self, turns: Turns) -> Tensor:
         states = self.read_text(turns.text)
-        knowledge = 0.1 * self.read_knowledge(turns.knowledge)
+        knowledge = self.read_knowledge(turns.knowledge)
         cargo = turns.edge_type.clamp(max=len(RELATIONS))
         carried = turns.edge_index[0] * (len(RELATIONS) + 1) + cargo
         for norm, convolution in zip(self.norms, self.convolutions, strict=True):

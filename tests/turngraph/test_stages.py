@@ -15,6 +15,7 @@ from lightning_modules.base import DialogueModule
 from lightning_modules.frozen import FrozenReaders
 from tests.ckcl_samples import SMALL_CKCL, write_atomic
 from tests.samples import CHATS, write_dialogues
+from turngraph.checks import batch_of
 
 
 @pytest.fixture
@@ -59,7 +60,11 @@ def test_one_command_goes_from_text_to_a_model_that_stands_alone(command, option
     shutil.move("run/model", "moved")
     for folder in ("run", "atomic"):
         shutil.rmtree(folder)
-    answers = turngraph.load("moved").predict(CHATS)
+    model = turngraph.load("moved")
+    train = model.turns(batch_of(model, CHATS))
+    assert train.text.mean(0).abs().max() < 1e-4
+    assert train.text.std(0, correction=0).tolist() == pytest.approx([1] * 16, abs=1e-3)
+    answers = model.predict(CHATS)
     for ours, theirs in zip(answers, map(json.loads, lines), strict=True):
         for turn, expected in zip(ours["turns"], theirs["turns"], strict=True):
             close = pytest.approx(expected["probabilities"]["mood"], abs=1e-3)
