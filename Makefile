@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint check-install
+.PHONY: run test test-slurm lint check-install
 
 run: .venv/installed
 	$(BIN)/python train.py
 
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# Needs root and Debian's slurmctld, slurmd, slurm-client, munge and iproute2.
+# Slurm's address look-ups fail unless a second loopback address exists.
+test-slurm: .venv/installed
+	unshare --net --uts sh -c 'hostname localhost && ip link set lo up && \
+		ip address add 127.0.0.2/8 dev lo && $(BIN)/pytest tests/slurm/test_slurm.py'
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -139,14 +139,14 @@ class ConfigReader:
                     "Name a recipe with --config; `turngraph list` shows them."
                 ) from None
             raise TurngraphError(_brief(str(error))) from None
-        config: dict[str, Any] = yaml.safe_load(self.parser.dump(self._parsed, skip_none=False))
+        config: dict[str, Any] = yaml.safe_load(self.parser.dump(self._parsed, skip_unset=False))
         if "recipe" in config:
             config["recipe"] = _recipe(config["recipe"], files, chosen, options)
         return config
 
     def trainer_arguments(self) -> dict[str, Any]:
         """Of the config last read, with its callbacks, loggers and strategy made into objects."""
-        return dict(vars(self.parser.instantiate_classes(self._parsed).trainer))
+        return dict(vars(self.parser.instantiate(self._parsed).trainer))
 
     def _option_names(self) -> set[str]:
         return {name.removeprefix("--") for name in self.parser._option_string_actions}
