@@ -13,6 +13,7 @@ from torch import Tensor
 from graphs.errors import TurngraphError
 from graphs.files import written_whole
 from graphs.schema import Schema
+from lightning_modules.sharding import original_class
 
 if TYPE_CHECKING:
     from lightning_modules.base import DialogueModule
@@ -50,7 +51,8 @@ class ModelFolder:
 
     def save(self, model: "DialogueModule", weights: Mapping[str, Tensor] | None = None) -> None:
         """Write the model, with other `weights` than its present ones if given."""
-        class_path = f"{type(model).__module__}.{type(model).__qualname__}"
+        method = original_class(model)
+        class_path = f"{method.__module__}.{method.__qualname__}"
         attachments = getattr(model, "attachments", {})
         description = Description(
             FORMAT_VERSION, class_path, model.settings, model.schema, list(attachments)

@@ -24,6 +24,11 @@ def shard(model: nn.Module, mesh: DeviceMesh) -> None:
     fully_shard(model, mesh=mesh, reshard_after_forward=False)
 
 
+def original_class(model: nn.Module) -> type:
+    """Sharding gives a module a class of FSDP's own making."""
+    return next(each for each in type(model).mro() if not issubclass(each, FSDPModule))
+
+
 def own_shard(tensor: Tensor) -> Tensor:
     return tensor.to_local() if isinstance(tensor, DTensor) else tensor
 
