@@ -88,9 +88,9 @@ def _gradient(model: Any, store: GraphStore, graphs: Any) -> Tensor:
     batch = store.batch(graphs).to(model.device)
     with model.trainer.precision_plugin.forward_context():
         terms = model.task_losses(batch, model(batch)).values()
-    loss = sum(term.weight * term.total / _at_least_one(term.count) for term in terms)
+    means = [term.weight * term.total / _at_least_one(term.count) for term in terms]
     return parameters_to_vector(
-        each.contiguous() for each in torch.autograd.grad(loss, _trained(model))
+        each.contiguous() for each in torch.autograd.grad(means, _trained(model))
     )
 
 

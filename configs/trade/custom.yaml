@@ -5,6 +5,7 @@ model:
     encoder: sentence-transformers/all-MiniLM-L6-v2
     gated_values: false
     gate_sees_slot: true
+    gate_weight: 4.0
     learning_rate: 0.002
     encoder_learning_rate: 0.0001
     warmup: 0.1

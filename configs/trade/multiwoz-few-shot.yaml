@@ -9,6 +9,7 @@ model:
     max_tokens: 1024
     gated_values: false
     gate_sees_slot: true
+    gate_weight: 4.0
     dropout: 0.2
     word_dropout: 0.1
     learning_rate: 0.001

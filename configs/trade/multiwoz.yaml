@@ -1,4 +1,4 @@
-# A BiGRU with no word vectors; its gate and targets are changed to converge in a few epochs.
+# A BiGRU with no word vectors; its gate and losses are changed to converge in a few epochs.
 model:
   class_path: lightning_modules.TRADE
   init_args:
@@ -10,6 +10,7 @@ model:
     embedding_scale: 0.3
     gated_values: false
     gate_sees_slot: true
+    gate_weight: 4.0
     dropout: 0.2
     word_dropout: 0.1
     learning_rate: 0.002
