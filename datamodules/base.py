@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from datamodules.cache import cached_graphs, content_digest
 from datamodules.corpus import Corpus
 from datamodules.loaders import EvaluationLoader, TrainingLoader
-from datamodules.pooled_loader import PooledLoader
 from datamodules.selection import divide_domains, scored_apart, share_of, within_domains
 from graphs.builder import GraphBuilder
 from graphs.dialogue import Dialogue
@@ -178,13 +177,13 @@ class DialogueDataModule(pl.LightningDataModule):
         return cached_graphs(share_of(dialogues, fraction, self.fraction_seed), self.builder.build)
 
     def train_dataloader(self) -> TrainingLoader:
-        pooled = partial(PooledLoader, pool=self.length_pool)
-        return (pooled if self.length_pool > 1 else TrainingLoader)(
+        return TrainingLoader(
             self._labelled_graphs("train"),
             self.batch_size,
             seed=int(os.environ.get("PL_GLOBAL_SEED", 0)),
             current_epoch=lambda: self.trainer.current_epoch if self.trainer else 0,
             batches_done=self._batches_done,
+            pool=self.length_pool,
             **self._place(),
         )
 

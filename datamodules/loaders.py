@@ -20,6 +20,10 @@ class TrainingLoader:
 
     It asks the Trainer where it is, because Lightning does not restore a loader's own state once
     a rate schedule has asked for the number of steps.
+
+    Args:
+        pool: Sort this many batches by length together, as a recurrent layer takes as many steps
+            as its batch's longest sequence has tokens.
     """
 
     def __init__(
@@ -31,7 +35,9 @@ class TrainingLoader:
         rank: int = 0,
         world_size: int = 1,
         batches_done: Callable[[], int] = lambda: 0,
+        pool: int = 1,
     ) -> None:
+        self.pool = pool
         self.store = store
         self.batches_done = batches_done
         self.batch_size = batch_size
@@ -46,9 +52,13 @@ class TrainingLoader:
 
     def __iter__(self) -> Iterator[Batch]:
         # Lightning makes the iterator before it restores its progress; a generator reads it late.
-        order = np.random.default_rng([self.seed, self.current_epoch()]).permutation(self._graphs)
+        random = np.random.default_rng([self.seed, self.current_epoch()])
+        order, steps = random.permutation(self._graphs), np.arange(len(self))
         costs = self.store.costs
-        for step in range(self.batches_done(), len(self)):
+        if self.pool > 1:
+            pools = np.arange(len(order)) // (self.pool * self.batch_size)
+            order, steps = order[np.lexsort((-costs[order], pools))], random.permutation(steps)
+        for step in steps[self.batches_done() :]:
             graphs = order[step * self.batch_size : (step + 1) * self.batch_size]
             longest_first = graphs[np.argsort(-costs[graphs], kind="stable")]
             yield _batch_or_filler(self.store, self._own_share(longest_first))

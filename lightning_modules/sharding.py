@@ -33,18 +33,23 @@ def own_shard(tensor: Tensor) -> Tensor:
     return tensor.to_local() if isinstance(tensor, DTensor) else tensor
 
 
+def whole(tensor: Tensor) -> Tensor:
+    """A copy on the CPU. All ranks must call it."""
+    return (tensor.full_tensor() if isinstance(tensor, DTensor) else tensor).to("cpu", copy=True)
+
+
+def sharded_like(example: Tensor | None, tensor: Tensor) -> Tensor:
+    if isinstance(example, DTensor):
+        return distribute_tensor(tensor, example.device_mesh, example.placements)
+    return tensor
+
+
 def whole_weights(model: nn.Module) -> dict[str, Tensor]:
-    """A copy of the state dict on the CPU. All ranks must call it."""
-    return {
-        name: (tensor.full_tensor() if isinstance(tensor, DTensor) else tensor).to("cpu", copy=True)
-        for name, tensor in model.state_dict().items()
-    }
+    return {name: whole(tensor) for name, tensor in model.state_dict().items()}
 
 
 def load_whole_weights(model: nn.Module, weights: Mapping[str, Tensor]) -> None:
-    sharded = {
-        name: distribute_tensor(weights[name], tensor.device_mesh, tensor.placements)
-        for name, tensor in model.state_dict().items()
-        if isinstance(tensor, DTensor)
-    }
-    model.load_state_dict({**weights, **sharded})
+    present = model.state_dict()
+    model.load_state_dict(
+        {name: sharded_like(present.get(name), each) for name, each in weights.items()}
+    )

@@ -46,5 +46,5 @@ def finish(process, status=0):
         output, _ = process.communicate(timeout=600)
     finally:
         process.kill()
-    assert process.returncode == status, output
+    assert process.returncode == status, output[-4000:]
     return output

@@ -55,15 +55,15 @@ def show_scores(scores: Mapping[str, float], model: "DialogueModule") -> None:
     console().print(table)
 
 
-def show_predictions(dialogues: Sequence[dict[str, Any]]) -> None:
+def show_predictions(dialogues: Sequence[dict[str, Any]], kind: str) -> None:
     table = Table("from the test split", "predicted", "gold", box=box.SIMPLE)
-    for row in islice(_examples(dialogues), EXAMPLES_SHOWN):
+    for row in islice(_examples(dialogues, kind), EXAMPLES_SHOWN):
         table.add_row(*row)
     if table.rows:
         console().print(table)
 
 
-def _examples(dialogues: Sequence[dict[str, Any]]) -> Iterator[tuple[str, str, str]]:
+def _examples(dialogues: Sequence[dict[str, Any]], kind: str) -> Iterator[tuple[str, str, str]]:
     for dialogue in dialogues:
         for pair in dialogue.get("relations", []):
             if "predicted" in pair:
@@ -72,7 +72,13 @@ def _examples(dialogues: Sequence[dict[str, Any]]) -> Iterator[tuple[str, str, s
         for turn in dialogue["turns"]:
             if "predicted" in turn:
                 line = f"{turn['speaker']}: {turn['text']}" if "speaker" in turn else turn["text"]
-                predicted = turn["predicted"]
-                gold = turn.get("labels", {}) | turn.get("state", {})
-                expected = [gold[name] for name in predicted if name in gold]
-                yield line, ", ".join(predicted.values()), ", ".join(expected)
+                predicted, labels = turn["predicted"], turn.get("labels", {})
+                if kind == "state":
+                    yield line, _slots(predicted), _slots(turn.get("state", {}))
+                else:
+                    gold = (labels[task] for task in predicted if task in labels)
+                    yield line, ", ".join(predicted.values()), ", ".join(gold)
+
+
+def _slots(state: Mapping[str, str]) -> str:
+    return ", ".join(f"{slot}={value}" for slot, value in sorted(state.items()))

@@ -13,7 +13,6 @@ from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.callbacks import ProgressBar
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
-from pytorch_lightning.strategies import ModelParallelStrategy
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
@@ -21,6 +20,7 @@ from graphs.errors import TurngraphError
 from lightning_modules.base import DialogueModule
 from turngraph.callbacks.checkpoints import WholeCheckpointIO
 from turngraph.callbacks.progress import progress_bar
+from turngraph.sharded_strategy import ShardedStrategy
 
 
 def make_trainer(
@@ -40,13 +40,13 @@ def make_trainer(
     if SLURMEnvironment.detect() and not TorchElasticEnvironment.detect():
         # Lightning's own requeue saves inside the signal handler, in the middle of a step.
         arguments["plugins"].insert(0, SLURMEnvironment(auto_requeue=False))
+    if arguments["strategy"] == "fsdp" and not any(
+        each.requires_grad for each in model.encoder.parameters()
+    ):
+        # A frozen encoder takes no part in a step, which leaves little to shard.
+        arguments["strategy"] = "ddp"
     if arguments["strategy"] == "fsdp":
-        # FSDP2, which unlike Lightning's "fsdp" also runs on CPU, where it is tested.
-        arguments["strategy"] = ModelParallelStrategy(
-            data_parallel_size=_world_size(arguments),
-            tensor_parallel_size=1,
-            save_distributed_checkpoint=False,
-        )
+        arguments["strategy"] = ShardedStrategy(_world_size(arguments))
     arguments["precision"] = arguments["precision"] or precision_for(
         model, arguments["accelerator"]
     )

@@ -22,6 +22,7 @@ from turngraph.callbacks.throughput import Throughput
 from turngraph.config import instantiate, repeatable
 from turngraph.display import show_corpus, show_predictions, show_scores
 from turngraph.identity import describe_run
+from turngraph.model_card import write_model_card
 from turngraph.provenance import hardware
 from turngraph.run_folder import RunFolder, write_json, write_json_lines
 from turngraph.scoring import score_test_split
@@ -146,11 +147,12 @@ class Run:
                     write_json(folder.predictions.with_name(name), content)
         self.record.training_seconds = round(self.throughput.seconds, 1)
         write_json(folder.record, self.record)
+        write_model_card(folder.model, self.record, scores)
         # Last, because it marks the run as finished.
         write_json(folder.metrics, scores)
         for tracker in self.trackers:
             tracker.log_results(model, scores, answers)
         show_scores(scores, model)
-        show_predictions(answers)
+        show_predictions(answers, model.schema.tasks[0].kind)
         chosen = f"epoch {self.best.epoch + 1}" if self.best.weights else "the last step"
         log.info(f"The weights of {chosen}, scores and predictions are in {folder.path}.")

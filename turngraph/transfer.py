@@ -40,9 +40,10 @@ def model_starting_from(run: str, section: dict[str, Any], schema: Schema) -> Di
     for name, value in inherited.items():
         if asked.get(name, value) != value:
             log.info(f"model.{name} is {value}, as in {run}, and not {asked[name]}.")
+    copies = saved.own_copies()
     tasks = _continued(source.schema, method.tasks_in(schema))
-    model: DialogueModule = method(tasks, **{**asked, **inherited, "encoder": str(saved.path)})
-    model.hparams["encoder"] = inherited["encoder"]
+    model: DialogueModule = method(tasks, **{**asked, **inherited, **copies})
+    model.hparams.update({name: source.settings[name] for name in copies})
 
     fresh = _inherit(model, source, saved.weights(), run)
     log.info(f"Starting from {run}. New: {'; '.join(fresh) or 'nothing'}.")

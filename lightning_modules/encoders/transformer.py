@@ -1,5 +1,6 @@
 """Any Hugging Face encoder, run without padding where its architecture allows."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -172,10 +173,16 @@ def _model_options(config: Any) -> dict[str, Any]:
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """Hides the report that a pretraining head was left behind, which is always so here."""
+    """Hides the report that a pretraining head was left behind, which is always so here,
+    and keeps progress bars out of log files."""
     verbosity = transformers.logging.get_verbosity()
+    bars = transformers.logging.is_progress_bar_enabled()
     transformers.logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
     try:
         yield
     finally:
         transformers.logging.set_verbosity(verbosity)
+        if bars:
+            transformers.logging.enable_progress_bar()

@@ -3,7 +3,7 @@ import pytest
 
 from datamodules.base import DialogueDataModule
 from datamodules.corpus import SPLITS, Corpus
-from datamodules.pooled_loader import PooledLoader
+from datamodules.loaders import TrainingLoader
 from datamodules.selection import share_of
 from graphs.errors import TurngraphError
 from graphs.graph import UNLABELLED
@@ -73,7 +73,7 @@ def test_pooled_batches_hold_each_graph_once_by_length_and_resume():
     store = ready().graphs("train")
 
     def lengths(done):
-        loader = PooledLoader(store, 2, 0, lambda: 0, batches_done=lambda: done, pool=3)
+        loader = TrainingLoader(store, 2, 0, lambda: 0, batches_done=lambda: done, pool=3)
         return [batch.token_count.tolist() for batch in loader]
 
     assert np.ravel(sorted(lengths(0), reverse=True)).tolist() == sorted(store.costs, reverse=True)

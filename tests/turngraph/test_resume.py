@@ -8,6 +8,7 @@ import pytest
 import pytorch_lightning as pl
 import torch
 
+from tests.every_method import DATA, tiny_fit
 from tests.runs import ROOT, SMALL_COGAT, finish, metrics_of, start, weights_of
 from turngraph.run_folder import RunFolder
 
@@ -73,6 +74,21 @@ def test_a_run_stopped_again_and_again_ends_the_same(unbroken, command, tmp_path
         assert not (tmp_path / "run/metrics.json").exists()
     assert command(*OPTIONS, "--run_dir=run").status == 0
     assert_same_run(tmp_path / "run", unbroken)
+
+
+@pytest.mark.parametrize("method", DATA)
+def test_every_method_resumes_exactly_and_can_start_another_run(
+    method, command, tmp_path, tiny_encoder
+):
+    fit = [*tiny_fit(method, "bert", tmp_path, tiny_encoder), "--trainer.max_epochs=2"]
+    stop = callback("SendSignal", name="SIGTERM", epoch=1, batch=0)
+    assert command(*fit, "--run_dir=run", stop).status == 128 + signal.SIGTERM
+    assert command(*fit, "--run_dir=run").status == command(*fit, "--run_dir=unbroken").status == 0
+    assert_same_run(tmp_path / "run", tmp_path / "unbroken")
+
+    still = ("--model.learning_rate=0", "--model.encoder_learning_rate=0", "--seed_everything=1")
+    assert command(*fit, *still, "--init_from=run", "--run_dir=next").status == 0
+    torch.testing.assert_close(weights_of(tmp_path / "next"), weights_of(tmp_path / "run"))
 
 
 def test_a_kill_in_the_middle_of_a_save_loses_nothing(unbroken, command, tmp_path):

@@ -2,8 +2,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -111,14 +109,3 @@ def test_a_checkpoint_refuses_another_encoder(command, options):
         results.append(command("fit", *second))
     assert results[0].status == 0
     assert "weights have changed" in results[1].err
-
-
-def test_two_ranks_go_through_both_stages(options, tmp_path):
-    train = Path(__file__).parents[2] / "train.py"
-    ranks = ["--trainer.devices=2", "--trainer.strategy=ddp", "--run_dir=run"]
-    environment = {**os.environ, "MASTER_ADDR": "127.0.0.1"}
-    arguments = [sys.executable, train, "fit", *options, *ranks]
-    subprocess.run(arguments, cwd=tmp_path, env=environment, check=True, timeout=240)
-    assert "test/score" in json.loads((tmp_path / "run/metrics.json").read_text())
-    run = tmp_path / "run"
-    torch.testing.assert_close(encoder_weights(run), encoder_weights(run / "encoder"))

@@ -226,8 +226,8 @@ def test_docred_gives_character_offsets_and_one_record_a_pair(read):
     mentions = [entity.mentions[0] for entity in dialogue.entities]
     assert [dialogue.turns[m.turn].text[m.start : m.end] for m in mentions] == ["Ann Lee", "Peru"]
     (pair,) = dialogue.relations
-    assert pair.labels == ["country of citizenship", "place of birth"]
-    assert pair.evidence == {"country of citizenship": [1]}
+    assert pair.labels == ["P27", "P19"]
+    assert pair.evidence == {"P27": [1]}
     assert corpus.notes == ["test has no labels: it is predicted, not scored."]
 
 
