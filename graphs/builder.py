@@ -2,18 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from graphs.controls import shuffled
 from graphs.dialogue import Dialogue, Relation
-from graphs.edges import EdgeRule, Links
+from graphs.edges import EdgeRule, Links, edge_list
 from graphs.graph import UNLABELLED, UNSEEN_LABEL, DialogueGraph
 from graphs.schema import Schema
 from graphs.tokenizers import Tokenizer
 
 Context = Literal["full", "past"]
+
+
+class Node(NamedTuple):
+    """A node as a person sees it: a `turn` with its number, or another sort with its name."""
+
+    sort: str
+    name: str | int
 
 
 class GraphBuilder(ABC):
@@ -23,6 +31,7 @@ class GraphBuilder(ABC):
         edge_rules: Edge kind to the rule that links turns with it.
         context: With `past`, no turn hears from a later one.
         max_tokens: The longest sequence to make, where the encoder's own limit is higher.
+        edge_control: all, none, shuffled or without_KIND; `controlled_edges` applies it.
 
     Attributes:
         fitted: What else `fit` learns from train, as JSON values. It is saved with the weights.
@@ -35,11 +44,13 @@ class GraphBuilder(ABC):
         edge_rules: Mapping[str, EdgeRule] | None = None,
         context: Context = "full",
         max_tokens: int = 512,
+        edge_control: str = "all",
     ) -> None:
         self.schema = schema
         self.tokenizer = tokenizer
         self.edge_rules = dict(edge_rules or {})
         self.context = context
+        self.edge_control = edge_control
         self.max_tokens = min(max_tokens, tokenizer.max_length or max_tokens)
         self.fitted: dict[str, Any] = {}
         self.label_ids = {
@@ -69,6 +80,26 @@ class GraphBuilder(ABC):
         for kind, rule in enumerate(self.edge_rules.values()):
             links[kind] = rule(dialogue)
         return np.tril(links) if self.context == "past" else links
+
+    def controlled_edges(
+        self, dialogue: Dialogue, links: Links, groups: Sequence[int] | None = None
+    ) -> dict[str, NDArray[np.int64]]:
+        """A graph's `edge_index` and `edge_type`, from its links [kinds, nodes, nodes].
+
+        Args:
+            groups: The number of nodes of each sort, unless the nodes are the dialogue's turns.
+        """
+        if self.edge_control == "shuffled":
+            causal = self.context == "past" and groups is None
+            links = shuffled(links, dialogue, groups or [len(dialogue.turns)], causal)
+        elif self.edge_control != "all":
+            kept = [self.edge_control not in ("none", f"without_{k}") for k in self.edge_kinds]
+            links = links & np.array(kept)[:, None, None]
+        return edge_list(links)
+
+    def nodes(self, dialogue: Dialogue, graph: DialogueGraph) -> list[Node]:
+        """What each node of one of the dialogue's graphs stands for."""
+        return [Node("node", str(number)) for number in range(graph.num_nodes)]
 
     def turn_targets(self, dialogue: Dialogue) -> NDArray[np.int64]:
         """The class of each turn, [turns, tasks]."""

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from graphs import facts
-from graphs.builder import GraphBuilder
+from graphs.builder import GraphBuilder, Node
 from graphs.dialogue import Dialogue, Entity, Mention, Relation
-from graphs.edges import Links, edge_list
+from graphs.edges import Links
 from graphs.graph import UNLABELLED, DialogueGraph
 from graphs.mentions import entities_and_pairs, find_mentions, same_name
 from graphs.windows import Windows
@@ -108,6 +108,7 @@ class EntityGraphBuilder(GraphBuilder):
             targets["intra"] = (named_in @ named_in.T > 0)[tuple(rows.T)]
         else:
             targets = {**self.relation_targets(dialogue.relations or [])}
+        links = _links(named_in)[: len(self.edge_kinds)]
         yield DialogueGraph.of(
             nodes=sum(named_in.shape),
             entity_count=[len(entities)],
@@ -116,10 +117,15 @@ class EntityGraphBuilder(GraphBuilder):
             head_node=rows[:, 0],
             tail_node=rows[:, 1],
             **self._text(dialogue, entities, mentions),
-            **edge_list(_links(named_in)[: len(self.edge_kinds)]),
+            **self.controlled_edges(dialogue, links, groups=named_in.shape),
             **self._evidence(dialogue, listed),
             **targets,
         )
+
+    def nodes(self, dialogue: Dialogue, graph: DialogueGraph) -> list[Node]:
+        entities, _ = entities_and_pairs(dialogue, only_present=not self.task.all_pairs)
+        turns = [Node("turn", number) for number in range(len(dialogue.turns))]
+        return [*(Node("entity", entity.name) for entity in entities), *turns]
 
     def _text(
         self, dialogue: Dialogue, entities: list[Entity], mentions: list[list[Mention]]

@@ -9,9 +9,9 @@ from itertools import product
 import numpy as np
 from numpy.typing import ArrayLike
 
-from graphs.builder import GraphBuilder
+from graphs.builder import GraphBuilder, Node
 from graphs.dialogue import Dialogue, Mention
-from graphs.edges import Links, edge_list
+from graphs.edges import Links
 from graphs.excerpt import Span, choose_excerpt
 from graphs.graph import DialogueGraph
 from graphs.mentions import find_mentions, same_name, turns_spoken_by
@@ -97,6 +97,16 @@ class PairGraphBuilder(GraphBuilder):
             return self._turn_graphs(script, links)
         return self._relation_graphs(script, links)
 
+    def nodes(self, dialogue: Dialogue, graph: DialogueGraph) -> list[Node]:
+        item = int(graph.item)
+        if self.schema.tasks[0].kind == "turn":
+            subject, object_ = dialogue.voices()[item][0], dialogue.turns[item].text
+        else:
+            pair = (dialogue.relations or [])[item]
+            subject, object_ = pair.subject, pair.object
+        turns = [Node("turn", number) for number in graph.node_turn[1:-2].tolist()]
+        return [Node("dialogue", ""), *turns, Node("subject", subject), Node("object", object_)]
+
     def _turn_graphs(self, script: Script, links: Links) -> Iterator[DialogueGraph]:
         targets = self.turn_targets(script.dialogue)
         spoken_by = cache(lambda name: turns_spoken_by(script.dialogue, name))
@@ -175,6 +185,7 @@ class PairGraphBuilder(GraphBuilder):
             (last + 2, slots[1]),
             (0, frame.closing),
         ]
+        node_links = self._node_links(links, turns, arguments)
         sizes = [len(tokens) for _, tokens in parts]
         return DialogueGraph.of(
             nodes=last + 3,
@@ -185,7 +196,7 @@ class PairGraphBuilder(GraphBuilder):
             node_speaker=[NOBODY, *(speakers[turn] for turn in turns), *slot_speakers],
             node_turn=[-1, *turns, -1, -1],
             shortened=[shortened],
-            **edge_list(self._node_links(links, turns, arguments)),
+            **self.controlled_edges(script.dialogue, node_links, groups=[1, last, 2]),
             **targets,
         )
 

@@ -1,11 +1,18 @@
 """Writing a model's answers back into the dialogues that they are about."""
 
 from collections.abc import Iterable, Sequence
+from itertools import permutations
 from typing import Any, NamedTuple
 
-from graphs.dialogue import Dialogue
-from graphs.mentions import entities_and_pairs
+from msgspec.structs import replace
+
+from graphs.dialogue import Dialogue, Entity, Relation
+from graphs.errors import TurngraphError
+from graphs.mentions import entities_and_pairs, same_name
 from graphs.schema import Schema
+
+# Their ordered pairs number about ten thousand, and a method may encode the text for each.
+MOST_PAIRED_NAMES = 100
 
 
 class Prediction(NamedTuple):
@@ -19,6 +26,31 @@ class Prediction(NamedTuple):
     item: int
     task: str
     fields: dict[str, Any]
+
+
+def with_pairs(dialogue: Dialogue, schema: Schema) -> Dialogue:
+    """For relations, a dialogue that lists no pairs asks about all its entities and speakers."""
+    task = schema.tasks[0]
+    if task.kind != "relation" or dialogue.relations:
+        return dialogue
+    # A document's sentences have no speakers, and so none is made up.
+    spoken = [turn.voices for turn in dialogue.turns] if task.all_pairs else dialogue.voices()
+    entities = list(dialogue.entities)
+    for name in dict.fromkeys(voice for voices in spoken for voice in voices):
+        if not any(same_name(name, entity.name) for entity in entities):
+            entities.append(Entity(name))
+    if task.all_pairs:
+        return replace(dialogue, entities=entities)
+    if len(entities) > MOST_PAIRED_NAMES:
+        raise TurngraphError(
+            f"Dialogue '{dialogue.id}' has {len(entities)} speakers and entities, and at most "
+            f"{MOST_PAIRED_NAMES} are paired unasked. List the pairs you want under `relations`."
+        )
+    pairs = [
+        Relation(head.name, tail.name, subject_entity=first, object_entity=second)
+        for (first, head), (second, tail) in permutations(enumerate(entities), 2)
+    ]
+    return replace(dialogue, entities=entities, relations=pairs)
 
 
 def annotate(

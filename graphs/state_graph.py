@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphs.builder import GraphBuilder
+from graphs.builder import GraphBuilder, Node
 from graphs.dialogue import Dialogue
 from graphs.domains import OTHERS, TRACKED, domain_of, domains_of, split_slot
-from graphs.edges import edge_list
 from graphs.graph import UNLABELLED, DialogueGraph
 from graphs.state_text import UNTRACKED_SLOT, Spelling, join_words, split_words
 from graphs.tokenizers import RESERVED_MARKERS, WordTokenizer
@@ -119,10 +118,13 @@ class StateGraphBuilder(GraphBuilder):
         if not self.reads_words:
             self.vocabulary.adopt(self.fitted.get("words", {}))
 
+    def word(self, number: int, spare: Sequence[str]) -> str:
+        first = self.first_spare
+        return self.vocabulary.words[number] if number < first else spare[number - first]
+
     def spell(self, ids: Sequence[int], spare: Sequence[str]) -> str:
         """A value as train most often writes it, or else as the dialogue's words."""
-        known, first = self.vocabulary.words, self.first_spare
-        words = [known[n] if n < first else spare[n - first] for n in ids if n != self.end]
+        words = [self.word(number, spare) for number in ids if number != self.end]
         return str(self.fitted["written"].get(" ".join(words)) or join_words(words))
 
     def build(self, dialogue: Dialogue) -> Iterator[DialogueGraph]:
@@ -137,7 +139,7 @@ class StateGraphBuilder(GraphBuilder):
         frame, scope = self.tokenizer.frame, Scope(self, dialogue)
         opening, closing = (np.array(ids, np.int32) for ids in (frame.opening, frame.closing))
         room = self.max_tokens - len(opening) - len(closing)
-        edges = self._edges() if self.slot_edges else {}
+        edges = self._edges(dialogue) if self.slot_edges else {}
         agents = set(self.fitted.get("agents", ()))
         for item, (turn, voices) in enumerate(zip(dialogue.turns, dialogue.voices(), strict=True)):
             if turn.state is None and agents.issuperset(voices):
@@ -165,6 +167,9 @@ class StateGraphBuilder(GraphBuilder):
                 **scope.attributes(turn.state or {}),
                 **edges,
             )
+
+    def nodes(self, dialogue: Dialogue, graph: DialogueGraph) -> list[Node]:
+        return [Node("slot", slot) for slot in self.slots]
 
     def _split(self, text: str) -> Sequence[str]:
         return split_words(text, self.spelling)
@@ -209,14 +214,15 @@ class StateGraphBuilder(GraphBuilder):
             "value_count": list(map(len, values)),
         }
 
-    def _edges(self) -> dict[str, NDArray[np.int64]]:
+    def _edges(self, dialogue: Dialogue) -> dict[str, NDArray[np.int64]]:
         domains, names = np.array(self.slot_domains), np.array(self.slot_names)
         alike = np.zeros((len(names),) * 2, dtype=bool)
         for one, other in self.fitted.get("alike", ()):
             if one in self.slots and other in self.slots:
                 alike[self.slots[one], self.slots[other]] = True
         links = np.stack([domains[:, None] == domains, names[:, None] == names, alike])
-        return edge_list(links & ~np.eye(len(names), dtype=bool))
+        links &= ~np.eye(len(names), dtype=bool)
+        return self.controlled_edges(dialogue, links, groups=[len(names)])
 
 
 class Scope:

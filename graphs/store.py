@@ -116,6 +116,16 @@ class GraphStore:
             room -= costs[graph]
         return batches
 
+    def by_count(self, size: int) -> list[list[int]]:
+        """All graphs, longest first, in batches of `size`."""
+        order = np.argsort(-self.costs, kind="stable").tolist() if len(self) else []
+        return [order[start : start + size] for start in range(0, len(order), size)]
+
+
+def cost_of(graph: DialogueGraph) -> int:
+    """What `GraphStore.costs` will hold for it."""
+    return len(graph.tokens) + len(getattr(graph, "edge_type", ())) // EDGES_PER_TOKEN
+
 
 def _narrowed(array: np.ndarray) -> np.ndarray:
     """Integers in the smallest type that holds them."""

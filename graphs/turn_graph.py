@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphs.builder import GraphBuilder
+from graphs.builder import GraphBuilder, Node
 from graphs.dialogue import Dialogue
-from graphs.edges import edge_list
 from graphs.graph import DialogueGraph
 
 
@@ -28,5 +27,8 @@ class TurnGraphBuilder(GraphBuilder):
             item=np.arange(len(turns)),
             y=self.turn_targets(dialogue),
             shortened=[any(len(ids) > room for ids in turns)],
-            **edge_list(self.turn_links(dialogue)),
+            **self.controlled_edges(dialogue, self.turn_links(dialogue)),
         )
+
+    def nodes(self, dialogue: Dialogue, graph: DialogueGraph) -> list[Node]:
+        return [Node("turn", number) for number in range(len(dialogue.turns))]

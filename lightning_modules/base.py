@@ -1,9 +1,9 @@
 """The LightningModule that every method extends."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, cast
+from typing import Any, ClassVar, Literal, Self, cast
 
 import msgspec
 import pytorch_lightning as pl
@@ -12,21 +12,20 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch
 
 from graphs.builder import Context, GraphBuilder
-from graphs.dialogue import Dialogue, Turn
+from graphs.controls import check_control
 from graphs.errors import TurngraphError
-from graphs.limits import check_limits
-from graphs.predictions import Prediction, annotate
+from graphs.predictions import Prediction
 from graphs.schema import Schema, Task, TaskKind
-from graphs.store import GraphStore
 from lightning_modules import json_state
 from lightning_modules.encoders import make_encoder
+from lightning_modules.explanation import Reason
 from lightning_modules.layers.packing import Packing
 from lightning_modules.losses import Loss, combine
 from lightning_modules.optimisation import Schedule, adamw, rate_factor
+from lightning_modules.prediction import PREDICTION_TOKENS as PREDICTION_TOKENS
+from lightning_modules.prediction import GivenDialogue, stream_predictions
 from lightning_modules.readouts import Decoded, Readout, RelationReadout, TurnReadout
 from lightning_modules.sharding import shard
-
-PREDICTION_TOKENS = 8192
 
 
 @dataclass
@@ -40,7 +39,7 @@ class Output:
 class DialogueModule(pl.LightningModule):
     """Trains, scores and predicts with whatever `make_builder` and `forward` define.
 
-    A method may also extend `losses`, `decode` and `make_readout`.
+    A method may also extend `losses`, `decode`, `make_readout` and `explain`.
 
     Args:
         schema: The data's tasks. The method takes those of the first of its `kinds` present.
@@ -57,9 +56,11 @@ class DialogueModule(pl.LightningModule):
         warmup: The share of all steps over which the rates rise.
         schedule: What the rates do after that.
         loss_reduction: Whether each loss term is averaged or summed over a batch.
+        edges: A control on the graph: all, none, shuffled, or without_KIND to drop one kind.
     """
 
     kinds: ClassVar[tuple[TaskKind, ...]] = ("turn",)
+    _own_copies: Mapping[str, str] = {}
 
     def __init__(
         self,
@@ -77,6 +78,7 @@ class DialogueModule(pl.LightningModule):
         warmup: float = 0.0,
         schedule: Schedule = "constant",
         loss_reduction: Literal["mean", "sum"] = "mean",
+        edges: str = "all",
     ) -> None:
         super().__init__()
         self.save_hyperparameters(logger=False)
@@ -87,12 +89,23 @@ class DialogueModule(pl.LightningModule):
             raise TurngraphError("`context: past` is for labelling turns; relations use all turns.")
         if hidden_size < 2 or hidden_size % 2:
             raise TurngraphError(f"--model.hidden_size must be even, not {hidden_size}.")
+        self.hparams.update(self._own_copies)
+        encoder = self._own_copies.get("encoder", encoder)
         self.encoder = make_encoder(encoder, embedding_size, hidden_size, dropout)
         self.builder = self.make_builder()
+        check_control(edges, self.builder.edge_kinds)
         self._readouts = nn.ModuleList(map(self.make_readout, self.schema.tasks))
         self.scores: dict[str, float] = {}
         self._loss_sums: dict[str, Tensor] = {}
         self._loss_weights: dict[str, float] = {}
+
+    @classmethod
+    def from_copies(cls, schema: Schema, copies: Mapping[str, str], **settings: Any) -> Self:
+        """Reads `copies` in place of what those settings name, even where a subclass fixes them."""
+        model = cls.__new__(cls)
+        model._own_copies = copies
+        cls.__init__(model, schema, **settings)
+        return model
 
     # What a method defines
 
@@ -114,6 +127,10 @@ class DialogueModule(pl.LightningModule):
         if task.kind == "relation":
             return RelationReadout(task)
         return TurnReadout(task, self.schema.tasks.index(task))
+
+    def explain(self, batch: Batch) -> Iterable[Reason]:
+        """What the page shows beside the answers for a batch of one graph."""
+        return ()
 
     @classmethod
     def tasks_in(cls, schema: Schema) -> Schema:
@@ -142,6 +159,7 @@ class DialogueModule(pl.LightningModule):
     def builder_settings(self) -> dict[str, Any]:
         """The arguments that every `GraphBuilder` takes."""
         shared = {name: self.hparams[name] for name in ("context", "max_tokens")}
+        shared["edge_control"] = self.hparams["edges"]
         return {"schema": self.schema, "tokenizer": self.encoder.tokenizer, **shared}
 
     def encode_sequences(self, batch: Batch) -> Tensor:
@@ -150,27 +168,22 @@ class DialogueModule(pl.LightningModule):
         states = self.encoder(batch.tokens, packing, getattr(batch, "segments", None))
         return self.encoder.summarise(states, packing)
 
-    @torch.inference_mode()
     def predict(
-        self, dialogues: Iterable[Dialogue | dict[str, Any] | Sequence[tuple[str, str]]]
+        self, dialogues: Iterable[GivenDialogue], batch_size: int | None = None
     ) -> list[dict[str, Any]]:
         """The dialogues in file form, with `predicted` and `probabilities` filled in.
 
-        A dialogue is a list of (speaker, text), a record in file form, or a `Dialogue`.
+        Args:
+            dialogues: Each a list of (speaker, text), a record in file form, or a `Dialogue`.
+            batch_size: Graphs at once; by default, as many as hold `PREDICTION_TOKENS`.
         """
-        records = [_as_dialogue(dialogue) for dialogue in dialogues]
-        for number, record in enumerate(records, start=1):
-            check_limits(record, f"Dialogue {number}")
-        store = GraphStore.from_graphs(map(self.builder.build, records))
-        was_training = self.training
-        self.eval()
-        try:
-            predictions = []
-            for graphs in store.by_length(PREDICTION_TOKENS):
-                predictions += self.predict_step(store.batch(graphs).to(self.device))
-        finally:
-            self.train(was_training)
-        return annotate(records, predictions, self.schema)
+        return list(self.stream(dialogues, batch_size))
+
+    def stream(
+        self, dialogues: Iterable[GivenDialogue], batch_size: int | None = None
+    ) -> Iterator[dict[str, Any]]:
+        """The same one by one, reading only a few batches ahead."""
+        return stream_predictions(self, dialogues, batch_size)
 
     # Lightning's hooks
 
@@ -301,9 +314,3 @@ class DialogueModule(pl.LightningModule):
             [each for group in optimizer.param_groups for each in group["params"]],
             gradient_clip_val,
         )
-
-
-def _as_dialogue(given: Dialogue | dict[str, Any] | Sequence[tuple[str, str]]) -> Dialogue:
-    if isinstance(given, Dialogue | dict):
-        return msgspec.convert(given, Dialogue)
-    return Dialogue([Turn(text, speaker) for speaker, text in given])

@@ -1,7 +1,7 @@
 """CKCL: Context or Knowledge is Not Always Necessary: A Contrastive Learning Framework for
 Emotion Recognition in Conversations (Tu, Liang, Mao, Yang and Xu, Findings of ACL 2023)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, cast
 
 import torch
@@ -17,6 +17,7 @@ from lightning_modules.backbones import Backbone, Cosmic, KnowledgeGraphNetwork,
 from lightning_modules.backbones.cosmic import Attention, ContextMask
 from lightning_modules.base import Output
 from lightning_modules.contrastive import GlobalBatch, contrastive_loss
+from lightning_modules.explanation import Reason
 from lightning_modules.losses import Loss
 from lightning_modules.readouts import Readout
 from lightning_modules.readouts.weighted import ClassWeights, WeightedTurnReadout
@@ -157,6 +158,11 @@ class CKCL(TwoStageModule):
         predicted = _best(self._classify(hidden)).unflatten(0, (len(copies), len(turns)))
         unchanged = (predicted == (predicted[-1] if clean else _best(output.logits))).all(2)
         return dict(zip(masks, unchanged.long(), strict=False))
+
+    def explain(self, batch: Batch) -> Iterator[Reason]:
+        for mask, same in self.pseudo_labels(batch, self(batch), ("context", "knowledge")).items():
+            for turn, stays in enumerate(same.tolist()):
+                yield Reason(turn, f"Without {mask}, the answer {'stays' if stays else 'changes'}.")
 
     def _classify(self, hidden: Tensor) -> dict[str, Tensor]:
         # In bf16, close logits tie and pseudo-labels flip.

@@ -1,8 +1,8 @@
 """Co-GAT: A Co-Interactive Graph Attention Network for Joint Dialog Act Recognition and
 Sentiment Classification (Qin, Li, Che, Ni and Liu, AAAI 2021)."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, cast
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,7 @@ from graphs.errors import TurngraphError
 from graphs.schema import Schema
 from graphs.turn_graph import TurnGraphBuilder
 from lightning_modules.base import DialogueModule, Output
+from lightning_modules.explanation import Reason, inputs_of
 from lightning_modules.layers.dense_graphs import DenseGraphs
 from lightning_modules.layers.graph_attention import GraphAttentionBlock, co_attention
 from lightning_modules.layers.packing import Packing
@@ -140,6 +141,24 @@ class CoGAT(DialogueModule):
             return self.task_blocks[0](nodes, cross_turn) + self.task_blocks[1](nodes, cross_task)
         union = list(map(torch.logical_or, cross_turn.links, cross_task.links))
         return self.task_blocks[0](nodes, DenseGraphs(graphs.packing, union))
+
+    def explain(self, batch: Batch) -> Iterator[Reason]:
+        """The multi-head layers' attention: the mean of the heads, summed over a turn's nodes."""
+        names = [task.name for task in self.schema.tasks]
+        kinds = [""] if self.interaction == "joint" else [" within its task", " across tasks"]
+        views = [
+            (block, [f"Attention for {name}{kind}" for name in names])
+            for block, kind in zip(self.task_blocks, kinds, strict=False)
+        ]
+        if self.speaker_block is not None:
+            views.append((self.speaker_block, ["Attention in the speaker graph"]))
+        for block, titles in views:
+            with inputs_of(cast(GraphAttentionBlock, block).spread.dropout) as seen:
+                self(batch)
+            turns, each = batch.num_nodes, len(titles)
+            weights = seen[0][0].float().mean(0).view(turns, each, turns, each).sum(3)
+            for turn, rows in enumerate(weights):
+                yield from (Reason(turn, *shown) for shown in zip(titles, rows, strict=True))
 
 
 def _per_task(turn_links: Tensor, task_links: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """GEDA: Graph Enhanced Dual Attention Network for Document-Level Relation Extraction
 (Li et al., COLING 2020). The authors published no code: this is a reconstruction."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import torch
@@ -13,6 +14,7 @@ from graphs.errors import TurngraphError
 from graphs.schema import Schema, Task
 from lightning_modules.base import DialogueModule, Output
 from lightning_modules.encoders import Encoder
+from lightning_modules.explanation import Reason
 from lightning_modules.layers.dense_graphs import DenseGraphs
 from lightning_modules.layers.dual_attention import (
     LOG_ZERO,
@@ -202,6 +204,12 @@ class GEDA(DialogueModule):
             supports = attention >= EVIDENCE_SHARE * attention.amax(1, keepdim=True)
             decoded[self.task.name]["evidence"] = supports
         return decoded
+
+    def explain(self, batch: Batch) -> Iterator[Reason]:
+        if self.pairs_to_turns:
+            attention = self(batch).features["log_attention"].exp()
+            for item, weights in zip(batch.item.tolist(), attention, strict=True):
+                yield Reason(item, "Attention from the pair to the turns", weights)
 
 
 class EntityMarks(nn.Module):

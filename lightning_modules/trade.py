@@ -1,6 +1,7 @@
 """TRADE: Transferable Multi-Domain State Generator for Task-Oriented Dialogue Systems
 (Wu, Madotto, Hosseini-Asl, Xiong, Socher and Fung, ACL 2019)."""
 
+from collections.abc import Iterator
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -16,6 +17,7 @@ from graphs.state_text import Spelling
 from graphs.tokenizers import WordTokenizer
 from lightning_modules.base import DialogueModule, Output
 from lightning_modules.encoders.words import WordEncoder
+from lightning_modules.explanation import Reason
 from lightning_modules.layers.packing import Packing
 from lightning_modules.layers.pointer_generator import (
     Attention,
@@ -203,6 +205,20 @@ class TRADE(DialogueModule):
             values[pointing[rows], step] = words
         by_slot = torch.from_numpy(values).to(self.device).view(*batch.y.shape, most)
         return {self.task: readout.with_values(decoded, by_slot, batch)}
+
+    def explain(self, batch: Batch) -> Iterator[Reason]:
+        """For each slot that is written, the probability of copying each word as its first."""
+        output = self(batch)
+        first, histories, lexicon = self._decoder_start(batch, output)
+        attention, switch = self.generator.attend(first, histories)
+        copied = switch.new_zeros(len(switch), len(lexicon.table) + histories.spare_words)
+        attention.add_weights(copied, (-switch).sigmoid())
+        said, spare = batch.words.unique(), bytes(batch.spare.tolist()).decode().split()
+        words = [self.builder.word(number, spare) for number in said.tolist()]
+        gates = output.logits[self.task][0].argmax(1).tolist()
+        for slot, gate, weights in zip(self.builder.slots, gates, copied[:, said], strict=True):
+            if gate == POINTER:
+                yield Reason(int(batch.item), f"Copy weights for {slot}", weights, words)
 
     def _histories(self, batch: Batch, vectors: Tensor) -> Histories:
         # A spare word takes two bytes at least, its space included.

@@ -72,11 +72,20 @@ def every_parameter_learns(model: DialogueModule, dialogues: Sequence[Dialogue])
 
 def edges_matter(model: DialogueModule, dialogues: Sequence[Dialogue]) -> None:
     batch = batch_of(model, dialogues)
-    if not model.builder.edge_kinds:
+    if not model.builder.edge_kinds or model.builder.edge_control == "none":
         return
     before = _logits(model, batch)
     batch.edge_index, batch.edge_type = batch.edge_index[:, :0], batch.edge_type[:0]
     _require(not _close(before, _logits(model, batch)), "Removing all edges changes nothing.")
+
+
+def edge_controls_apply(model: DialogueModule, dialogues: Sequence[Dialogue]) -> None:
+    if not model.builder.edge_kinds:
+        return
+    builder = copy.copy(model.builder)
+    builder.edge_control = "none"
+    left = sum(len(graph.edge_type) for each in dialogues for graph in builder.build(each))
+    _require(not left, "`edges: none` leaves edges. Make them with `controlled_edges`.")
 
 
 def past_context_is_causal(model: DialogueModule, dialogues: Sequence[Dialogue]) -> None:
@@ -116,6 +125,7 @@ CHECKS: tuple[Check, ...] = (
     batch_does_not_matter,
     every_parameter_learns,
     edges_matter,
+    edge_controls_apply,
     past_context_is_causal,
     reloads,
     overfits,

@@ -9,6 +9,7 @@ from graphs.errors import TurngraphError, unknown_name
 COMMANDS = {
     "fit": "train a recipe, then score the best weights on val and test",
     "test": "score a finished run on a test split",
+    "predict": "label new dialogues with a finished run, as JSON Lines, CSV or a page",
     "inspect": "show a corpus's counts, labels, lengths and overlap between splits",
     "convert": "write any corpus as dialogue files",
     "prepare": "download and cache a recipe's corpus and encoder, for offline nodes",

@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
+import msgspec
+from jsonargparse import ArgumentParser
+
 from datamodules.paths import missing_path
 from graphs.errors import TurngraphError
 from lightning_modules.base import DialogueModule
 from lightning_modules.model_folder import ModelFolder
-from turngraph.classes import stored_class
+from turngraph.classes import OWN_PACKAGES, stored_class
 
 
 def load(run: str | Path, trust_code: bool = False) -> DialogueModule:
@@ -23,8 +26,25 @@ def load(run: str | Path, trust_code: bool = False) -> DialogueModule:
         raise TurngraphError(f"{path} holds no trained model. Finish it with `turngraph fit`.")
     description = saved.description()
     method = stored_class(description.class_path, DialogueModule, trust_code)
-    copies = saved.own_copies()
-    model: DialogueModule = method(description.schema, **{**description.settings, **copies})
-    model.load_state_dict(saved.weights())
-    model.hparams.update({name: description.settings[name] for name in copies})
+    copies, stored = saved.own_copies(), description.settings
+    own = description.class_path.startswith(OWN_PACKAGES)
+    given = {name: stored[name] for name in stored.keys() & (stored if own else _options(method))}
+    model: DialogueModule = method.from_copies(description.schema, copies, **given)
+    model.hparams.update({name: stored[name] for name in copies})
+    remedy = f"Use the code that trained {path}, or train again."
+    for name, value in msgspec.json.decode(msgspec.json.encode(model.settings)).items():
+        if stored.get(name, value) != value:
+            raise TurngraphError(
+                f"{method.__name__} now sets {name} to {value}, not {stored[name]}. {remedy}"
+            )
+    try:
+        model.load_state_dict(saved.weights())
+    except RuntimeError as error:
+        raise TurngraphError(f"The weights do not fit {method.__name__}. {remedy}") from error
     return model.eval()
+
+
+def _options(method: type) -> list[str]:
+    """The settings that a subclass takes, which leaves out those that it fixes for its parent."""
+    parser = ArgumentParser()
+    return parser.add_class_arguments(method, skip={"schema"}, fail_untyped=False)

@@ -9,12 +9,12 @@ from datamodules.archives import find_files
 from datamodules.corpus import SPLITS, Corpus
 from datamodules.files import File
 from datamodules.readers import custom_tasks
-from datamodules.readers.records import Layout
-from datamodules.readers.user_files import JSON_SUFFIXES, TABLE_SUFFIXES, read_file
+from datamodules.readers.user_files import JSON_SUFFIXES, TABLE_SUFFIXES, Found, read_file
 from datamodules.splits import SPLIT_NAMES, hold_out, split_in_name, with_val
 from datamodules.writer import SCHEMA_FILE
 from graphs.dialogue import Dialogue
 from graphs.errors import TurngraphError
+from graphs.records import Layout
 from graphs.schema import Schema, Task
 
 FILES = rf"[^/]+({'|'.join(map(re.escape, JSON_SUFFIXES + TABLE_SUFFIXES))})"
@@ -31,14 +31,24 @@ def stream_dialogues(
 
     With a model's `schema`, the columns named after its tasks become labels, in its spelling.
     """
-    layout = Layout(columns)
+    return (found.dialogue for found in stream_input(path, schema, columns, encoding))
+
+
+def stream_input(
+    path: str | Path,
+    schema: Schema | None = None,
+    columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+) -> Iterator[Found]:
+    """What `stream_dialogues` gives, each with the rows that it was made from."""
+    layout = Layout(columns, for_prediction=True)
     for file in _find(Path(path).expanduser(), encoding)[0]:
         for found in read_file(file, layout):
             if schema:
                 custom_tasks.take_labels(found.dialogue, _turn_task_names(schema.tasks))
                 for task in schema.tasks:
                     custom_tasks.respell(task, [found.dialogue])
-            yield found.dialogue
+            yield found
 
 
 def read(

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from datamodules.readers.tables import as_typed, folded, plain_name
 from graphs.dialogue import Dialogue
 from graphs.errors import LONGEST_LIST_OF_NAMES, TurngraphError, unknown_name
 from graphs.schema import Schema, Task, TaskKind
+from graphs.spelling import as_typed, folded, plain_name
 
 METRICS: dict[TaskKind, str] = {"turn": "weighted_f1", "relation": "f1", "state": "joint_accuracy"}
 USUAL_TASKS = ("act", "emotion", "intent", "label", "sentiment")

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from datamodules.files import File
-from datamodules.readers.tables import folded
 from graphs.errors import unknown_name
 from graphs.schema import Task
+from graphs.spelling import folded
 
 
 class Codebook:

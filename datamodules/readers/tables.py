@@ -1,39 +1,37 @@
 """CSV, TSV and XLSX files as people save them: rows of strings under a header."""
 
 import csv
-import datetime
 import io
-import re
-import unicodedata
 import warnings
 import zipfile
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from datamodules.archives import check_unpacked_size
 from datamodules.files import File
 from graphs.errors import TurngraphError, unknown_name
+from graphs.spelling import as_typed, plain_name
 
 SEPARATORS = ",\t;|"
 ROWS_ABOVE_HEADER = 30
 LONGEST_CELL = 2**31 - 1  # The limit on a turn's length gives the better message.
 
 Cells = tuple[int, list[str]]
+T = TypeVar("T")
 
 
-@lru_cache(maxsize=4096)
-def folded(text: str) -> str:
-    """Equal for strings that differ only in case, outer spaces or Unicode form."""
-    return unicodedata.normalize("NFKC", text).strip().casefold()
+@dataclass(frozen=True)
+class Reread(Generic[T]):
+    """Reads its items anew for each loop over them, so that they need not fit in memory."""
 
+    read: Callable[[], Iterator[T]]
 
-@lru_cache(maxsize=4096)
-def plain_name(name: str) -> str:
-    """`Dialogue ID`, `dialogue-id` and `dialogueId` are one name."""
-    return re.sub(r"[\s_\-#\ufeff]+", "", folded(name))
+    def __iter__(self) -> Iterator[T]:
+        return self.read()
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Row:
 class Table:
     file: File
     columns: list[str]
-    rows: list[Row]
+    rows: Iterable[Row]
 
     def find(self, *names: str) -> str | None:
         """The first of `names` that is a column, spelled as the file spells it."""
@@ -89,9 +87,9 @@ def _find_header(rows: Iterable[list[str]], names: set[str]) -> Header | None:
     return min(headers, key=lambda header: header.width == 1, default=None)
 
 
-def _separated(file: File, names: set[str]) -> tuple[Cells, list[Cells]] | None:
+def _separated(file: File, names: set[str]) -> tuple[Cells, Iterable[Cells]] | None:
     csv.field_size_limit(LONGEST_CELL)
-    lines = list(file.lines())
+    lines = list(islice(file.lines(), ROWS_ABOVE_HEADER))
     headers = {}
     for separator in SEPARATORS:
         # Each line is parsed alone, so that a stray quote in a title cannot hide the header.
@@ -102,38 +100,30 @@ def _separated(file: File, names: set[str]) -> tuple[Cells, list[Cells]] | None:
         return None
     separator = max(headers, key=lambda separator: headers[separator].width)
     start = headers[separator].position
-    try:
-        header, *rows = _parse(file, lines, start, separator, csv.QUOTE_MINIMAL)
-    except TurngraphError:
-        if separator != "\t":
-            raise
-        # Spreadsheets quote their TSV; scripts do not, and then a quote is only text.
-        header, *rows = _parse(file, lines, start, separator, csv.QUOTE_NONE)
-    return header, rows
-
-
-def _parse(file: File, lines: list[str], start: int, separator: str, quoting: int) -> list[Cells]:
     # A header typed as `id, speaker, text` shows that the space belongs to the separator.
     spaced = separator != "\t" and f"{separator} " in lines[start]
-    reader = csv.reader(
-        islice(lines, start, None),
-        delimiter=separator,
-        quoting=quoting,  # type: ignore[arg-type]
-        skipinitialspace=spaced,
-        strict=True,
-    )
-    rows: list[Cells] = []
+    rows = partial(_parse, file, start, delimiter=separator, skipinitialspace=spaced)
+    if separator == "\t":
+        try:
+            deque(rows(), maxlen=0)
+        except TurngraphError:
+            # Spreadsheets quote their TSV; scripts do not, and then a quote is only text.
+            rows = partial(rows, quoting=csv.QUOTE_NONE)
+    return next(rows()), Reread(lambda: islice(rows(), 1, None))
+
+
+def _parse(file: File, start: int, **dialect: Any) -> Iterator[Cells]:
+    reader = csv.reader(islice(file.lines(), start, None), strict=True, **dialect)
     number = start + 1
     try:
         for cells in reader:
-            rows.append((number, cells))
+            yield number, cells
             number = start + reader.line_num + 1
     except csv.Error as error:
         raise file.error(
             'a quote is left open or misplaced. Put the cell in quotes and write " as "".',
             f"row {number}",
         ) from error
-    return rows
 
 
 def _sheets(file: File, names: set[str]) -> tuple[Cells, list[Cells]] | None:
@@ -179,47 +169,36 @@ def _cells(row: Iterable[object]) -> list[str]:
     return cells
 
 
-def as_typed(value: object) -> str:
-    """Spreadsheets and JSON store `7` or `10:30` as numbers; give back what was typed."""
-    match value:
-        case str():
-            return value
-        case None:
-            return ""
-        case bool():
-            return str(value).lower()
-        case float() if value.is_integer():
-            return str(int(value))
-        case datetime.datetime() if value.time() == datetime.time():
-            return value.date().isoformat()
-        case datetime.time() if not value.second:
-            return value.isoformat("minutes")
-    return str(value)
-
-
-def _table(file: File, header: Cells, body: list[Cells]) -> Table:
+def _table(file: File, header: Cells, body: Iterable[Cells]) -> Table:
     names = [name.strip() for name in header[1]]
     columns = [name for name in names if name]
     plain = [plain_name(name) for name in columns]
     if repeated := [name for name in columns if plain.count(plain_name(name)) > 1]:
         raise file.error(f"two columns are named '{repeated[0]}'. Rename one.", f"row {header[0]}")
-    body = [row for row in body if "".join(row[1]).strip() and row[1] != header[1]]
-    # Every row may end in spare separators. When only some do, their cells may have shifted.
-    widths = {len(cells) for _, cells in body}
     named_width = names.index(columns[-1]) + 1
-    uniform = len(widths) == 1 and len(body) > 1
-    rows = []
-    for number, cells in body:
-        overflows = any(map(str.strip, cells[named_width:])) or (
-            len(cells) > len(names) and not uniform
-        )
-        if overflows or len(cells) < named_width:
-            raise file.error(
-                f"has {len(cells)} fields but the header has {named_width}. Give every row "
-                "every field, and put quotes around text that holds a separator or line break.",
-                f"row {number}",
+
+    def filled() -> Iterator[Cells]:
+        return (row for row in body if "".join(row[1]).strip() and row[1] != header[1])
+
+    @cache
+    def uniform() -> bool:
+        """Every row may end in spare separators. When only some do, cells may have shifted."""
+        widths = Counter(len(cells) for _, cells in filled())
+        return len(widths) == 1 and widths.total() > 1
+
+    def rows() -> Iterator[Row]:
+        for number, cells in filled():
+            overflows = any(map(str.strip, cells[named_width:])) or (
+                len(cells) > len(names) and not uniform()
             )
-        named = dict(zip(names, cells, strict=False))
-        named.pop("", None)  # A column with no name, such as the index that pandas writes.
-        rows.append(Row(number, named))
-    return Table(file, columns, rows)
+            if overflows or len(cells) < named_width:
+                raise file.error(
+                    f"has {len(cells)} fields but the header has {named_width}. Give every row "
+                    "every field, and put quotes around text that holds a separator or line break.",
+                    f"row {number}",
+                )
+            named = dict(zip(names, cells, strict=False))
+            named.pop("", None)  # A column with no name, such as the index that pandas writes.
+            yield Row(number, named)
+
+    return Table(file, columns, Reread(rows))

@@ -5,20 +5,29 @@ Columns and keys with no known role land in `extra`; `custom_tasks` makes labels
 
 import json
 import re
-from collections.abc import Iterator
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
 
 from datamodules.files import File
-from datamodules.readers.records import BadRecord, Fields, Layout, scalar, to_dialogue, to_turn
-from datamodules.readers.tables import folded, read_table
+from datamodules.readers.tables import Reread, read_table
 from datamodules.splits import SPLIT_NAMES
 from graphs.dialogue import Dialogue, Turn
 from graphs.errors import unknown_name
 from graphs.limits import check_limits
+from graphs.records import (
+    BadRecord,
+    Fields,
+    Layout,
+    scalar,
+    spell_speakers_one_way,
+    to_dialogue,
+    to_turn,
+)
 
 JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm")
@@ -31,28 +40,34 @@ NOT_SPACE = re.compile(r"\S")
 
 
 class Found(NamedTuple):
-    """A dialogue, the split that its file gives it if any, and where it starts."""
+    """A dialogue, the split that its file gives it if any, and where it starts.
+
+    Attributes:
+        rows: Where the file has a row per turn, each turn's position among them and its cells.
+    """
 
     dialogue: Dialogue
     split: str | None
     place: str
+    rows: list[tuple[int, Fields]] = []
 
 
 def read_file(file: File, layout: Layout) -> Iterator[Found]:
-    """The dialogues in file order. JSON Lines is read a line at a time."""
+    """The dialogues in file order. JSON Lines, CSV and TSV are read a line at a time."""
     if file.suffix in JSON_SUFFIXES:
         dialogues = _from_json(file, layout)
     elif file.suffix in (*TABLE_SUFFIXES, ".txt", ".tab"):
         table = read_table(file, layout.names["text"], "Add it, or set `columns` to {text: NAME}.")
         for name in layout.mapped.values():
             table.column(name)
-        dialogues = _from_rows(file, [(row.place, row.cells) for row in table.rows], layout)
+        rows = Reread(lambda: ((row.place, row.cells) for row in table.rows))
+        dialogues = _from_rows(file, rows, layout)
     else:
         raise file.error(f"save it as one of {', '.join(JSON_SUFFIXES[:2] + TABLE_SUFFIXES[:3])}.")
     count = 0
     for count, found in enumerate(dialogues, 1):
         found.dialogue.id = found.dialogue.id or str(count)
-        _spell_speakers_one_way(found.dialogue.turns)
+        spell_speakers_one_way(found.dialogue.turns)
         check_limits(found.dialogue, f"{file.path}, {found.place}")
         yield found
     if not count:
@@ -70,6 +85,8 @@ def _at(file: File, place: str) -> Iterator[None]:
 
 
 def _take_split(fields: Fields, layout: Layout) -> str | None:
+    if layout.for_prediction:
+        return None
     name = scalar(layout.take(fields, "split"), "split").strip()
     if name and name.lower() not in SPLIT_NAMES:
         raise BadRecord(str(unknown_name("split", name, ("train", "val", "test"))))
@@ -155,64 +172,81 @@ def _wrapped_lists(value: object) -> dict[str, list[Any]]:
     }
 
 
-def _from_rows(file: File, rows: list[tuple[str, Fields]], layout: Layout) -> Iterator[Found]:
-    """Gather a row per turn into dialogues, in order of first appearance."""
-    dialogues: dict[str, Found] = {}
-    for name, (place, fields) in zip(_take_ids(file, rows, layout), rows, strict=True):
+def _from_rows(file: File, rows: Iterable[tuple[str, Fields]], layout: Layout) -> Iterator[Found]:
+    """Gather a row per turn into dialogues, in order of first appearance.
+
+    A first pass finds where each ends, so that only unfinished ones are held in memory.
+    """
+    role, ends = _find_ends(file, rows, layout)
+    unfinished: OrderedDict[str, Found] = OrderedDict()
+    name = ""
+    for position, (place, cells) in enumerate(rows):
+        fields = dict(cells)
         with _at(file, place):
+            name = _take_id(fields, role, layout) or name
             split = _take_split(fields, layout)
-            found = dialogues.setdefault(name, Found(Dialogue([], name), split, place))
+            found = unfinished.get(name) or Found(Dialogue([], name), split, place, [])
             if split and found.split and split != found.split:
                 raise BadRecord(
                     f"dialogue '{name}' is in both {found.split} and {split}. Keep each dialogue "
                     "in one split; if these are two dialogues, give them different ids."
                 )
-            dialogues[name] = found._replace(split=found.split or split)
             found.dialogue.turns.append(to_turn(fields, layout))
-    for name, found in dialogues.items():
-        turns = found.dialogue.turns
-        if any(turn.text.strip() for turn in turns):
-            _follow_turn_numbers(turns, layout)
-            yield found
-        elif len(turns) > 1 or turns[0].speaker:  # Otherwise a footer, such as a total.
-            raise file.error(
-                f"dialogue '{name}' has no text. Fill it in or delete it.", found.place
-            )
+            found.rows.append((position, cells))
+            unfinished[name] = found._replace(split=found.split or split)
+        while unfinished and ends[next(iter(unfinished))] <= position:
+            yield from _finished(file, unfinished.popitem(last=False)[1], layout)
 
 
-def _take_ids(file: File, rows: list[tuple[str, Fields]], layout: Layout) -> list[str]:
-    role = "dialogue_id"
-    if rows and role not in layout.keys(rows[0][1]):
-        # A column named only `id` counts when it repeats; otherwise it numbers the rows.
-        role, key = "id", layout.keys(rows[0][1]).get("id")
-        if key is None or len({str(fields.get(key)) for _, fields in rows}) == len(rows):
+def _finished(file: File, found: Found, layout: Layout) -> Iterator[Found]:
+    turns = found.dialogue.turns
+    if not any(turn.text.strip() for turn in turns):
+        if len(turns) == 1 and not turns[0].speaker:  # A footer, such as a total.
+            return
+        if not layout.for_prediction:
             raise file.error(
-                f"no `dialogue_id` among {', '.join(rows[0][1])}, so turns cannot be grouped. "
-                "Add it, or set `columns` to {dialogue_id: NAME}."
+                f"dialogue '{found.dialogue.id}' has no text. Fill it in or delete it.", found.place
             )
-    names = []
-    for place, fields in rows:
+    order = _spoken_order(turns, layout)
+    found.dialogue.turns = [turns[at] for at in order]
+    yield found._replace(rows=[found.rows[at] for at in order])
+
+
+def _take_id(fields: Fields, role: str, layout: Layout) -> str:
+    return scalar(layout.take(fields, role), "dialogue_id").strip()
+
+
+def _find_ends(
+    file: File, rows: Iterable[tuple[str, Fields]], layout: Layout
+) -> tuple[str, dict[str, int]]:
+    """The role of the column that names the dialogues, and the position of each one's last row."""
+    _, first = next(iter(rows), ("", {}))
+    role = "dialogue_id" if "dialogue_id" in layout.keys(first) else "id"
+    ends: dict[str, int] = {}
+    name, above, first_blank, repeated, position = "", "", "", False, 0
+    for position, (place, fields) in enumerate(rows):
         with _at(file, place):
-            names.append(scalar(layout.take(fields, role), "dialogue_id").strip())
+            written = _take_id(dict(fields), role, layout)
+        first_blank = first_blank or ("" if written else place)
+        repeated |= bool(written) and written == above
+        name, above = written or name, written
+        ends[name] = position
+    # A column named only `id` counts when it repeats; otherwise it numbers the rows.
+    if first and role == "id" and (role not in layout.keys(first) or len(ends) > position):
+        raise file.error(
+            f"no `dialogue_id` among {', '.join(first)}, so turns cannot be grouped. "
+            "Add it, or set `columns` to {dialogue_id: NAME}."
+        )
     # Merged cells leave the id on a dialogue's first row only. Other blanks are mistakes.
-    written_once = not any(name and name == following for name, following in pairwise(names))
-    for position, name in enumerate(names):
-        if not name:
-            if not (written_once and position):
-                raise file.error("has no dialogue id. Fill it in or delete it.", rows[position][0])
-            names[position] = names[position - 1]
-    return names
+    if first_blank and (repeated or "" in ends):
+        raise file.error("has no dialogue id. Fill it in or delete it.", first_blank)
+    return role, ends
 
 
-def _spell_speakers_one_way(turns: list[Turn]) -> None:
-    spellings: dict[str, str] = {}
-    for turn in turns:
-        turn.speaker = spellings.setdefault(folded(turn.speaker), turn.speaker.strip())
-
-
-def _follow_turn_numbers(turns: list[Turn], layout: Layout) -> None:
-    """Undo a sort by another column, provided that every turn has its own number."""
+def _spoken_order(turns: list[Turn], layout: Layout) -> Sequence[int]:
+    """Undoes a sort by another column, provided that every turn has its own number."""
     key = layout.keys(turns[0].extra).get("turn", "")
-    numbers = {str(turn.extra.get(key)).strip(): turn for turn in turns}
+    numbers = {str(turn.extra.get(key)).strip(): at for at, turn in enumerate(turns)}
     if len(numbers) == len(turns) and all(re.fullmatch(r"\d{1,18}", number) for number in numbers):
-        turns[:] = [numbers[number] for number in sorted(numbers, key=int)]
+        return [numbers[number] for number in sorted(numbers, key=int)]
+    return range(len(turns))

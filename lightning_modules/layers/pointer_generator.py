@@ -154,7 +154,7 @@ class PointerGenerator(nn.Module):
             torch.cat([step.state for step in steps]),
             np.concatenate([step.owner for step in steps]),
         )
-        attention, switch = self._attend(rows, histories)
+        attention, switch = self.attend(rows, histories)
         logits, size = F.linear(rows.state, lexicon.table), len(lexicon.table)
         generated = -F.cross_entropy(logits, wanted.clamp(max=size - 1), reduction="none")
         return torch.logaddexp(
@@ -165,7 +165,7 @@ class PointerGenerator(nn.Module):
     @torch.no_grad()
     def likeliest(self, rows: Rows, histories: Histories, lexicon: Lexicon) -> Tensor:
         """[R] Each row's next word: a real one, or the end."""
-        attention, switch = self._attend(rows, histories)
+        attention, switch = self.attend(rows, histories)
         generating = switch.sigmoid()
         generated = F.linear(rows.state, lexicon.table).float().softmax(1).mul_(generating[:, None])
         probabilities = F.pad(generated, (0, histories.spare_words))
@@ -190,7 +190,7 @@ class PointerGenerator(nn.Module):
             fed = words[histories.packing.to_device(going)]
             rows = self.step(lexicon.embed(fed), rows.state, rows.owner)
 
-    def _attend(self, rows: Rows, histories: Histories) -> tuple[Attention, Tensor]:
+    def attend(self, rows: Rows, histories: Histories) -> tuple[Attention, Tensor]:
         attention = Attention(rows.state, rows.owner, histories)
         switch = self.switch(torch.cat([rows.state, attention.context, rows.input], dim=1))
         return attention, switch.squeeze(1).float()

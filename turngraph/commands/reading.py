@@ -30,7 +30,7 @@ def read_as_released(options: Namespace) -> Corpus:
         raise TurngraphError("Give the path of your data, or name a corpus with --corpus.")
     own = {
         "labels": _items(options.labels),
-        "columns": dict(map(_pair, _items(options.columns))),
+        "columns": column_names(options.columns),
         "encoding": options.encoding,
     }
     given = {option: value for option, value in own.items() if value}
@@ -44,6 +44,10 @@ def read_as_released(options: Namespace) -> Corpus:
         as_released=True,
         **given,
     )
+
+
+def column_names(option: str | None) -> dict[str, str]:
+    return dict(map(_pair, _items(option)))
 
 
 def _items(text: str | None) -> list[str]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from datamodules.readers.tables import as_typed, plain_name
 from graphs.dialogue import Dialogue, Entity, Relation, Turn
 from graphs.errors import unknown_name
+from graphs.spelling import as_typed, folded, plain_name
 
 # The names that are understood for each role, best first.
 COLUMNS = {
@@ -40,9 +40,13 @@ class Layout:
 
     Args:
         columns: Role to the user's own name for it, as in `{"text": "Body"}`.
+        for_prediction: `split` is a column like any other, and a dialogue may have no text.
     """
 
-    def __init__(self, columns: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, columns: Mapping[str, str] | None = None, for_prediction: bool = False
+    ) -> None:
+        self.for_prediction = for_prediction
         self.names = COLUMNS | KEYS
         self.mapped = dict(columns or {})
         for role, name in self.mapped.items():
@@ -92,6 +96,8 @@ def to_turn(value: object, layout: Layout) -> Turn:
             return Turn(text, speaker)
         case dict() if layout.is_turn(value):
             return _turn_from_fields(dict(value), layout.keys(value))
+        case list() | tuple() | int() | float() | None:
+            raise BadRecord("expected a text, a pair of speaker and text, or an object.")
     raise BadRecord(
         f"a turn needs a `{layout.names['text'][0]}`. If it has another name, set `columns` to "
         "{text: NAME}."
@@ -150,7 +156,7 @@ def _flat_state(state: Fields, prefix: str = "") -> dict[str, str]:
 
 def to_dialogue(record: Fields, layout: Layout) -> Dialogue:
     fields = dict(record)
-    turns = layout.take(fields, "turns", list)
+    turns = layout.take(fields, "turns", (list, tuple))
     if not turns:
         raise BadRecord("`turns` must be a list with at least one turn.")
     dialogue = Dialogue([])
@@ -168,6 +174,12 @@ def to_dialogue(record: Fields, layout: Layout) -> Dialogue:
     dialogue.extra = (layout.take(fields, "extra", dict) or {}) | fields
     _check_positions(dialogue)
     return dialogue
+
+
+def spell_speakers_one_way(turns: list[Turn]) -> None:
+    spellings: dict[str, str] = {}
+    for turn in turns:
+        turn.speaker = spellings.setdefault(folded(turn.speaker), turn.speaker.strip())
 
 
 RELATION_KEYS = {plain_name(key): key for key in Relation.__struct_fields__} | dict.fromkeys(
