@@ -207,7 +207,8 @@ class DialogueModule(pl.LightningModule):
         for (name, term), total_and_count in zip(terms.items(), sums.T, strict=True):
             self._loss_sums[name] = total_and_count + self._loss_sums.get(name, 0)
             self._loss_weights[name] = term.weight
-        if (self.global_step + 1) % max(1, self.trainer.log_every_n_steps) == 0:
+        interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+        if (self.global_step + 1) % max(1, interval) == 0:
             self._log_losses()
         return loss
 
@@ -232,7 +233,7 @@ class DialogueModule(pl.LightningModule):
     def validation_step(self, batch: Batch, *_: int) -> None:
         self._count(batch)
 
-    def test_step(self, batch: Batch, *_: int) -> list[Prediction]:
+    def test_step(self, batch: Batch, *_: int) -> list[Prediction]:  # type: ignore[override]
         decoded = self._count(batch)
         return [] if "prefix_turns" in batch else self._predictions(batch, decoded)
 
@@ -283,10 +284,10 @@ class DialogueModule(pl.LightningModule):
 
     def configure_optimizers(self) -> Any:
         settings = self.hparams
-        gentle = (
+        gentle: dict[nn.Module, float] = (
             {self.encoder: settings["encoder_learning_rate"]} if self.encoder.pretrained else {}
         )
-        optimizer = adamw(self, settings["learning_rate"], settings["weight_decay"], {**gentle})
+        optimizer = adamw(self, settings["learning_rate"], settings["weight_decay"], gentle)
         if settings["schedule"] == "constant" and not settings["warmup"]:
             return optimizer
         steps = self.trainer.estimated_stepping_batches

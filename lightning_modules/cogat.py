@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch
 
 from graphs.builder import GraphBuilder
-from graphs.edges import complete, no_edges, same_speaker
+from graphs.edges import EdgeRule, complete, no_edges, same_speaker
 from graphs.errors import TurngraphError
 from graphs.schema import Schema
 from graphs.turn_graph import TurnGraphBuilder
@@ -95,7 +95,7 @@ class CoGAT(DialogueModule):
 
     def make_builder(self) -> GraphBuilder:
         settings = self.hparams
-        edge_rules = {
+        edge_rules: dict[str, EdgeRule] = {
             "cross_turn": complete if settings["cross_turn_edges"] else no_edges,
             "cross_task": complete if settings["cross_task_edges"] else no_edges,
         }

@@ -126,7 +126,7 @@ def _heaviest(reason: Reason) -> Fields:
     if reason.weights is not None:
         weights, places = reason.weights.float().topk(min(MOST_SHOWN, len(reason.weights)))
         for weight, place in zip(weights.tolist(), places.tolist(), strict=True):
-            if rounded := round(weight, 3):
+            if (rounded := round(weight, 3)) or not shown:
                 shown.append((reason.words[place] if reason.words else place, rounded))
     return {"title": reason.title, "weights": shown}
 

@@ -76,7 +76,7 @@ def _beside(own: Cells, others: Cells) -> Cells:
 
 
 def _answers(turn: Cells, schema: Schema) -> Cells:
-    cells = {}
+    cells: Cells = {}
     for task in schema.tasks:
         predicted, probability = turn.get("predicted"), turn.get("probabilities")
         if task.kind == "turn":
@@ -94,7 +94,7 @@ def _pair_rows(answered: Iterable[Answered], task: str) -> Iterator[tuple[Cells,
             )
             own |= {task: "; ".join(pair["labels"])} if "labels" in pair else {}
             chances = (str(pair["probabilities"][label]) for label in pair["predicted"])
-            answers = {
+            answers: Cells = {
                 f"predicted_{task}": "; ".join(pair["predicted"]),
                 f"probability_{task}": "; ".join(chances),
             }
