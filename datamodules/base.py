@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import pytorch_lightning as pl
 from msgspec.structs import replace
 
-from datamodules.cache import cached_graphs, content_digest
+from datamodules.cache import cached_fit, cached_graphs, collector_paused, content_digest
 from datamodules.corpus import Corpus
 from datamodules.loaders import EvaluationLoader, TrainingLoader
 from datamodules.selection import divide_domains, scored_apart, share_of, within_domains
@@ -84,7 +84,8 @@ class DialogueDataModule(pl.LightningDataModule):
 
     @cached_property
     def whole_corpus(self) -> Corpus:
-        return self.read()
+        with collector_paused():
+            return self.read()
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -147,7 +148,7 @@ class DialogueDataModule(pl.LightningDataModule):
         if self.trainer is not None:
             self.use(self.trainer.lightning_module.builder)  # type: ignore[arg-type]
         if stage == "fit":
-            self.builder.fit(self.dialogues("train"))
+            cached_fit(self.builder, self.dialogues("train"))
 
     def graphs(self, split: str) -> GraphStore:
         if split not in self._stores:

@@ -1,22 +1,25 @@
 """Graphs on disk, keyed on the dialogues and on everything that shapes their graphs."""
 
+import gc
 import hashlib
 import inspect
 import io
 import pickle
 import sys
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import FunctionType
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import msgspec
 from filelock import FileLock
 
 import graphs
 from datamodules.paths import cache_root
+from graphs.builder import GraphBuilder
 from graphs.dialogue import Dialogue
 from graphs.files import written_whole
 from graphs.graph import DialogueGraph
@@ -27,16 +30,56 @@ Build = Callable[[Dialogue], Iterable[DialogueGraph]]
 
 def cached_graphs(dialogues: Sequence[Dialogue], build: Build) -> GraphStore:
     """The graphs that `build` makes. Of several ranks or jobs, one builds while the rest wait."""
-    folder = cache_root() / "graphs"
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"{content_digest(dialogues)}-{_code_digest(build)}.safetensors"
-    with FileLock(path.with_suffix(".lock")):
+    with _entry(dialogues, build, ".safetensors") as path:
         if path.exists():
             return GraphStore.load(path)
-        store = GraphStore.from_graphs(map(build, dialogues))
+        with collector_paused():
+            store = GraphStore.from_graphs(map(build, dialogues))
         with written_whole(path) as draft:
             store.save(draft)
         return store
+
+
+@runtime_checkable
+class SlowToFit(Protocol):
+    """A builder that can give, and take back, all that `fit` learns as JSON values."""
+
+    def fit_state(self) -> Any: ...
+
+    def load_fit_state(self, state: Any) -> None: ...
+
+
+def cached_fit(builder: GraphBuilder, train: Sequence[Dialogue]) -> None:
+    if not isinstance(builder, SlowToFit):
+        builder.fit(train)
+        return
+    with _entry(train, builder.fit, ".json") as path:
+        if not path.exists():
+            builder.fit(train)
+            with written_whole(path) as draft:
+                draft.write_bytes(msgspec.json.encode(builder.fit_state()))
+        builder.load_fit_state(msgspec.json.decode(path.read_bytes()))
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """While records pile up, the cycle collector walks them again and again and frees nothing."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
+
+
+@contextmanager
+def _entry(dialogues: Sequence[Dialogue], work: Callable, suffix: str) -> Iterator[Path]:
+    """The file for the result of that work on those dialogues, held against other processes."""
+    path = cache_root() / "graphs" / f"{content_digest(dialogues)}-{_code_digest(work)}{suffix}"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        yield path
 
 
 def content_digest(content: Any) -> str:
@@ -47,10 +90,10 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:20]
 
 
-def _code_digest(build: Build) -> str:
+def _code_digest(work: Callable) -> str:
     """Covers the builder's settings and source, so that editing a rule rebuilds its graphs."""
     description = io.BytesIO()
-    _Describer(description).dump((_graphs_source(), build))
+    _Describer(description).dump((_graphs_source(), work))
     return _digest(description.getvalue())
 
 

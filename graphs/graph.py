@@ -33,10 +33,12 @@ class DialogueGraph(Data):
     @classmethod
     def of(cls, nodes: int, **attributes: ArrayLike) -> Self:
         """A graph from lists or arrays. An empty list counts as integers."""
-        graph = cls(num_nodes=nodes)
+        graph = cls()
+        (store,) = graph.stores
+        store["num_nodes"] = nodes
         for name, values in {"node_count": [nodes], **attributes}.items():
             empty_list = isinstance(values, list) and not values
-            graph[name] = torch.from_numpy(np.asarray(values, np.int64 if empty_list else None))
+            store[name] = torch.from_numpy(np.asarray(values, np.int64 if empty_list else None))
         return graph
 
     def to(self, device: torch.device | str, *names: str, **_: Any) -> Self:

@@ -113,6 +113,13 @@ class StateGraphBuilder(GraphBuilder):
             "agents": sorted(speakers[False] - speakers[True]),
         }
 
+    def fit_state(self) -> dict[str, Any]:
+        return {"counts": self.vocabulary.counts, "fitted": self.fitted}
+
+    def load_fit_state(self, state: dict[str, Any]) -> None:
+        self.vocabulary.adopt(state["counts"])
+        self.fitted = state["fitted"]
+
     def follow_fitted(self) -> None:
         """Take on the vocabulary that was saved in `fitted`."""
         if not self.reads_words:

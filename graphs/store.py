@@ -1,7 +1,8 @@
 """Many graphs as a few flat arrays: small on disk, quick to load and quick to batch."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +15,7 @@ from torch_geometric.data import Batch
 from graphs.graph import UNLABELLED, DialogueGraph
 
 EDGES_PER_TOKEN = 64
+GRAPHS_AT_ONCE = 256
 
 
 class GraphStore:
@@ -34,24 +36,16 @@ class GraphStore:
 
     @classmethod
     def from_graphs(cls, graphs_by_dialogue: Iterable[Iterable[DialogueGraph]]) -> Self:
-        values, shifts = defaultdict(list), defaultdict(list)
-        for number, graphs in enumerate(graphs_by_dialogue):
-            for graph in graphs:
-                attributes = graph.to_dict()
-                del attributes["num_nodes"]
-                for name, tensor in attributes.items():
-                    array = tensor.numpy()
-                    values[name].append(array.T if name.endswith("edge_index") else array)
-                    shifts[name].append(graph.__inc__(name, tensor))
-                values["dialogue"].append(np.full(len(attributes["item"]), number))
-        arrays = {}
-        for name in list(values):
-            pieces = values.pop(name)
-            arrays[f"values/{name}"] = np.concatenate(pieces)
-            arrays[f"rows/{name}"] = np.array([len(piece) for piece in pieces])
-            if any(shifts[name]):
-                arrays[f"shift/{name}"] = np.array(shifts[name])
-        return cls({key: _narrowed(array) for key, array in arrays.items()})
+        numbered = (
+            (number, graph) for number, graphs in enumerate(graphs_by_dialogue) for graph in graphs
+        )
+        # A few at a time, as a graph's many small tensors take far more room than their numbers.
+        parts = defaultdict(list)
+        while some := list(islice(numbered, GRAPHS_AT_ONCE)):
+            for key, array in _joined(some):
+                parts[key].append(_narrowed(array))
+        arrays = {key: np.concatenate(parts.pop(key)) for key in list(parts)}
+        return cls({k: a for k, a in arrays.items() if not k.startswith("shift/") or a.any()})
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -127,9 +121,28 @@ def cost_of(graph: DialogueGraph) -> int:
     return len(graph.tokens) + len(getattr(graph, "edge_type", ())) // EDGES_PER_TOKEN
 
 
+def _joined(graphs: list[tuple[int, DialogueGraph]]) -> Iterator[tuple[str, np.ndarray]]:
+    """A store's arrays for these graphs, each given with the number of its dialogue."""
+    attributes = [graph.to_dict() for _, graph in graphs]
+    for name in attributes[0]:
+        if name == "num_nodes":
+            continue
+        tensors = [each[name] for each in attributes]
+        if name.endswith("edge_index"):
+            tensors = [tensor.T for tensor in tensors]
+        rows = np.array([tensor.shape[0] for tensor in tensors])
+        yield f"values/{name}", torch.cat(tensors).numpy()
+        yield f"rows/{name}", rows
+        yield f"shift/{name}", np.array([graph.__inc__(name, None) for _, graph in graphs])
+        if name == "item":
+            yield "values/dialogue", np.repeat([number for number, _ in graphs], rows)
+            yield "rows/dialogue", rows
+
+
 def _narrowed(array: np.ndarray) -> np.ndarray:
-    """Integers in the smallest type that holds them."""
-    if array.dtype.kind == "i" and array.size:
-        low, high = int(array.min()), int(array.max())
-        array = array.astype(np.min_scalar_type(high if low >= 0 else min(low, -high - 1)))
+    """Integers in the smallest type that holds them. No uint64: it would join signed as float."""
+    if array.dtype.kind == "i":
+        low, high = int(array.min(initial=0)), int(array.max(initial=0))
+        unsigned = low >= 0 and high < 2**32
+        array = array.astype(np.min_scalar_type(high if unsigned else min(low, -high - 1)))
     return np.ascontiguousarray(array)

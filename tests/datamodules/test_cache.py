@@ -3,11 +3,13 @@ import importlib
 import pytest
 from msgspec.structs import replace
 
-from datamodules.cache import cached_graphs
+from datamodules.cache import cached_fit, cached_graphs
 from graphs.edges import same_speaker
+from graphs.state_graph import StateGraphBuilder
 from graphs.tokenizers import WordTokenizer
 from graphs.turn_graph import TurnGraphBuilder
 from tests.samples import CHATS, TURN_TASKS
+from tests.states import BOOKINGS, STATE_TASK
 
 
 @pytest.fixture
@@ -40,3 +42,15 @@ def test_editing_a_users_rule_rebuilds_its_graphs(entries_after, tmp_path, monke
         importlib.invalidate_caches()
         module = importlib.reload(importlib.import_module("my_rule"))
         assert entries_after(rule=module.rule) == entries
+
+
+def test_a_slow_fit_is_done_once_and_gives_the_same_builder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TURNGRAPH_CACHE", str(tmp_path))
+    direct, first, second = (
+        StateGraphBuilder(schema=STATE_TASK, tokenizer=WordTokenizer()) for _ in range(3)
+    )
+    direct.fit(BOOKINGS)
+    cached_fit(first, BOOKINGS)
+    monkeypatch.setattr("graphs.state_graph.split_words", None)
+    cached_fit(second, BOOKINGS)
+    assert (second.tokenizer.ids, second.fitted) == (direct.tokenizer.ids, direct.fitted)

@@ -29,6 +29,13 @@ def test_batches_equal_pygs_own(records, kind, data):
         torch.testing.assert_close(ours[name], stock[name])
 
 
+def test_graphs_stored_in_parts_keep_their_values(monkeypatch):
+    monkeypatch.setattr("graphs.store.GRAPHS_AT_ONCE", 1)
+    values = [200, -1, 2**60 + 1, 40_000]
+    store = GraphStore.from_graphs([DialogueGraph.of(1, tokens=[n], item=[0])] for n in values)
+    assert store.batch(range(4)).tokens.tolist() == values
+
+
 def test_only_names_that_promise_it_are_shifted(tmp_path):
     values = {"speaker_index": [0, 1], "reply_node": [0, 1], "first_token": [2], "big": [-1, 2**40]}
     graph = DialogueGraph.of(nodes=2, tokens=[5, 6, 70_000], item=[0], **values)
