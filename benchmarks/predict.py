@@ -74,7 +74,14 @@ def main() -> None:
 
     def test_loop(data: DialogueDataModule) -> None:
         precision = precision_for(model, device)
-        trainer = pl.Trainer(accelerator=device, devices=1, precision=precision, barebones=True)
+        trainer = pl.Trainer(
+            accelerator=device,
+            devices=1,
+            precision=precision,
+            logger=False,
+            enable_progress_bar=False,
+            enable_checkpointing=False,
+        )
         score_test_split(trainer, model, data)
 
     def test_loop_from_text() -> None:

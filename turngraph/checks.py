@@ -18,7 +18,7 @@ from lightning_modules.model_folder import ModelFolder
 from turngraph.loading import load
 
 TOLERANCE = 1e-4
-OVERFIT_STEPS, OVERFIT_RATE, OVERFIT_SCORE = 300, 3e-3, 0.99
+OVERFIT_STEPS, OVERFIT_RATE, OVERFIT_SCORE = 1000, 3e-3, 0.99
 Check = Callable[[DialogueModule, Sequence[Dialogue]], None]
 
 

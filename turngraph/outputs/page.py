@@ -122,7 +122,7 @@ def _explain(model: DialogueModule, dialogue: Dialogue, answers: dict[int, Field
 
 def _heaviest(reason: Reason) -> Fields:
     """Only the largest weights, so that the page grows no faster than the dialogue."""
-    shown = []
+    shown: list[tuple[str | int, float]] = []
     if reason.weights is not None:
         weights, places = reason.weights.float().topk(min(MOST_SHOWN, len(reason.weights)))
         for weight, place in zip(weights.tolist(), places.tolist(), strict=True):
