@@ -86,7 +86,7 @@ class EvaluationLoader:
 
 
 def _batch_or_filler(store: GraphStore, graphs: Sequence[int] | NDArray[np.int64]) -> Batch:
-    """A rank with nothing to do must still take the step; it gets a batch that counts for nothing."""
+    """A rank with nothing to do must still take the step; its batch counts for nothing."""
     if len(graphs):
         return store.batch(graphs)
     filler = store.batch([int(store.costs.argmin())])

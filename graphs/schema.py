@@ -11,7 +11,7 @@ from graphs.errors import unknown_name
 TaskKind = Literal["turn", "relation", "state"]
 
 
-class Task(Record, frozen=True):
+class Task(Record, frozen=True):  # type: ignore[misc]
     """One thing to predict.
 
     Attributes:
@@ -41,7 +41,7 @@ class Task(Record, frozen=True):
         return self.all_pairs or any(pair.labels is not None for pair in dialogue.relations)
 
 
-class Schema(Record, frozen=True):
+class Schema(Record, frozen=True):  # type: ignore[misc]
     tasks: tuple[Task, ...]
 
     def __getitem__(self, name: str) -> Task:

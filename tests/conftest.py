@@ -31,7 +31,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def tiny_encoder(tmp_path_factory):
-    """Maps an architecture's name to the folder of a tiny random model; other names to themselves."""
+    """Gives the folder of a tiny random model of an architecture, or a word encoder's name."""
     from tests.samples import make_tiny_encoder
 
     @functools.cache

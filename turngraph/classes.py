@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from jsonargparse import ArgumentParser
+
 from graphs.errors import TurngraphError
 
 OWN_PACKAGES = ("datamodules.", "lightning_modules.")
@@ -36,3 +38,8 @@ def stored_class(class_path: str, base: type, trust_code: bool) -> Any:
             "code, pass --trust_code (in Python, trust_code=True)."
         )
     return import_class(class_path, base)
+
+
+def options_of(class_: type) -> list[str]:
+    """The settings that a class takes, which leaves out those that it fixes for its parent."""
+    return ArgumentParser().add_class_arguments(class_, skip={"schema"}, fail_untyped=False)

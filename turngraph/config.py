@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from jsonargparse import ActionConfigFile, ArgumentParser
+from jsonargparse import ActionConfigFile
 from pytorch_lightning import Trainer
 from pytorch_lightning.cli import LightningArgumentParser
 
@@ -18,7 +18,7 @@ from datamodules.base import DialogueDataModule
 from graphs.errors import TurngraphError, unknown_name
 from lightning_modules import METHODS
 from lightning_modules.base import DialogueModule
-from turngraph.classes import find_users_modules, import_class
+from turngraph.classes import find_users_modules, import_class, options_of
 from turngraph.commands.parsing import CommandParser
 from turngraph.recipes import find_config, recipes
 
@@ -129,7 +129,7 @@ class ConfigReader:
 
         ordered = [f"--data={json.dumps(data)}"] if data else []
         ordered += [f"--config={file}" for file in files]
-        ordered += [f"--{section}={class_path}" for section, class_path in chosen.items()]
+        ordered += [f"--{section}:keep={class_path}" for section, class_path in chosen.items()]
         try:
             self._parsed = self.parser.parse_args([*ordered, *options])
         except argparse.ArgumentError as error:
@@ -149,13 +149,14 @@ class ConfigReader:
         return dict(vars(self.parser.instantiate(self._parsed).trainer))
 
     def _option_names(self) -> set[str]:
-        return {name.removeprefix("--") for name in self.parser._option_string_actions}
+        options = self.parser._option_string_actions
+        return {name.removeprefix("--") for name in options if ":" not in name}
 
     def _check_names(self, keys: Sequence[str], classes: dict[str, str]) -> None:
         valid = self._option_names()
         for section, class_path in classes.items():
             found = import_class(str(class_path), BASES[section])
-            valid |= {*ArgumentParser().add_class_arguments(found, section, skip={"schema"})}
+            valid |= {f"{section}.{name}" for name in options_of(found)}
         for key in keys:
             name = key.removesuffix(".class_path").replace(".init_args", "").rstrip("+")
             name = ".".join(name.split(".")[:2])

@@ -3,13 +3,12 @@
 from pathlib import Path
 
 import msgspec
-from jsonargparse import ArgumentParser
 
 from datamodules.paths import missing_path
 from graphs.errors import TurngraphError
 from lightning_modules.base import DialogueModule
 from lightning_modules.model_folder import ModelFolder
-from turngraph.classes import OWN_PACKAGES, stored_class
+from turngraph.classes import OWN_PACKAGES, options_of, stored_class
 
 
 def load(run: str | Path, trust_code: bool = False) -> DialogueModule:
@@ -28,7 +27,7 @@ def load(run: str | Path, trust_code: bool = False) -> DialogueModule:
     method = stored_class(description.class_path, DialogueModule, trust_code)
     copies, stored = saved.own_copies(), description.settings
     own = description.class_path.startswith(OWN_PACKAGES)
-    given = {name: stored[name] for name in stored.keys() & (stored if own else _options(method))}
+    given = {name: stored[name] for name in stored.keys() & (stored if own else options_of(method))}
     model: DialogueModule = method.from_copies(description.schema, copies, **given)
     model.hparams.update({name: stored[name] for name in copies})
     remedy = f"Use the code that trained {path}, or train again."
@@ -42,9 +41,3 @@ def load(run: str | Path, trust_code: bool = False) -> DialogueModule:
     except RuntimeError as error:
         raise TurngraphError(f"The weights do not fit {method.__name__}. {remedy}") from error
     return model.eval()
-
-
-def _options(method: type) -> list[str]:
-    """The settings that a subclass takes, which leaves out those that it fixes for its parent."""
-    parser = ArgumentParser()
-    return parser.add_class_arguments(method, skip={"schema"}, fail_untyped=False)

@@ -78,7 +78,7 @@ def job_script(
             "",
             f"srun --cpus-per-task={slurm.cpus_per_task} --kill-on-bad-exit=0 "
             f"--wait={SECONDS_FOR_LAST_RANK} \\",
-            f'    {shlex.quote(sys.executable)} -m turngraph fit --config "$folder/{config.name}" \\',
+            f'    {shlex.join(_command())} fit --config "$folder/{config.name}" \\',
             '    --seed_everything "$seed" --run_dir "$folder/seed-$seed"',
             "status=$?",
             "",
@@ -90,6 +90,16 @@ def job_script(
             "",
         ]
     )
+
+
+def _command() -> list[str]:
+    """A checkout need not be installed; -P keeps a user's own `graphs/` from hiding ours."""
+    root = Path(__file__).parents[1]
+    in_checkout = (root / "pyproject.toml").exists()
+    return [
+        sys.executable,
+        *([str(root / "train.py")] if in_checkout else ["-P", "-m", "turngraph"]),
+    ]
 
 
 def _directive(option: str) -> str:

@@ -98,7 +98,7 @@ class WandbTracker(Logger):
                 for name, (columns, rows) in _tables(readout).items():
                     self._run.log({f"{split}/{task}/{name}": wandb.Table(columns, rows)})
             if count := self.settings["log_errors"]:
-                mistakes = worst_mistakes(answers, count)
+                mistakes = worst_mistakes(answers, model.schema.tasks[0].kind, count)
                 self._run.log({"test/errors": wandb.Table(list(MISTAKE_COLUMNS), mistakes)})
             if self.settings["log_model"]:
                 self._run.log_artifact(self.folder.model, f"model-{self._run.id}", type="model")
@@ -118,7 +118,7 @@ class WandbTracker(Logger):
             self._warned = True
 
 
-def _tables(readout: Any) -> dict[str, tuple[list[str], list[list[Any]]]]:
+def _tables(readout: Any) -> dict[str, tuple[list[Any], list[list[Any]]]]:
     if not isinstance(readout, TurnReadout) or not readout.details:
         return {}
     labels = readout.task.labels

@@ -12,7 +12,7 @@ from graphs.errors import TurngraphError
 from graphs.schema import Schema, Task
 from lightning_modules.base import DialogueModule
 from lightning_modules.model_folder import Description, ModelFolder
-from turngraph.classes import import_class
+from turngraph.classes import import_class, options_of
 
 # What describes the encoder, which comes whole from the finished run.
 INHERITED_SETTINGS = ("encoder", "embedding_size", "hidden_size")
@@ -36,13 +36,15 @@ def model_starting_from(run: str, section: dict[str, Any], schema: Schema) -> Di
         )
 
     asked = section.get("init_args", {})
-    inherited = {name: source.settings[name] for name in INHERITED_SETTINGS}
+    inherited = {
+        name: source.settings[name] for name in INHERITED_SETTINGS if name in options_of(method)
+    }
     for name, value in inherited.items():
         if asked.get(name, value) != value:
             log.info(f"model.{name} is {value}, as in {run}, and not {asked[name]}.")
     copies = saved.own_copies()
     tasks = _continued(source.schema, method.tasks_in(schema))
-    model: DialogueModule = method(tasks, **{**asked, **inherited, **copies})
+    model: DialogueModule = method.from_copies(tasks, copies, **{**asked, **inherited})
     model.hparams.update({name: source.settings[name] for name in copies})
 
     fresh = _inherit(model, source, saved.weights(), run)

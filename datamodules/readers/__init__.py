@@ -75,7 +75,7 @@ def read_corpus(
 
         corpus = custom.read(place, split_seed=split_seed, as_released=as_released, **options)
         if place == SAMPLE_FOLDER:
-            corpus.name = "sample"
+            corpus.name, corpus.licence = "sample", "MIT"
             corpus.notes.append("The sample is model-written and model-labelled: no benchmark.")
     if not as_released and "train" in corpus.splits and "val" not in corpus.splits:
         raise TurngraphError(f"{place} needs two labelled dialogues or more, for train and val.")

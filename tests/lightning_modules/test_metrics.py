@@ -95,7 +95,9 @@ def test_dialogre_scores_and_threshold_equal_the_official_scorer(shared):
         sizes = torch.tensor([len(each.turns) for each in dialogues])
         rows = sizes * torch.tensor([len(each.relations) for each in dialogues])
 
-        def prefix_rows(batch, first=rows.cumsum(0) - rows, sizes=sizes):
+        starts = rows.cumsum(0) - rows
+
+        def prefix_rows(batch, first=starts, sizes=sizes):
             pair = first[batch.dialogue] + batch.item * sizes[batch.dialogue]
             return pair + batch.prefix_turns - 1
 

@@ -57,7 +57,7 @@ def fit_arguments(case, folder, tiny_encoder):
     return [
         *tiny_fit(case.partition("-")[0], CASES[case], folder, tiny_encoder),
         "--trainer.max_epochs=1",
-        f"--trainer.callbacks={[{'class_path': 'tests.turngraph.test_distributed.RecordGradients'}]}",
+        "--trainer.callbacks=[tests.turngraph.test_distributed.RecordGradients]",
     ]
 
 

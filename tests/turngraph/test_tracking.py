@@ -10,6 +10,7 @@ from wandb.proto.wandb_internal_pb2 import Record
 
 from datamodules.readers import read_corpus
 from tests.runs import SMALL_COGAT, metrics_of
+from turngraph.mistakes import worst_mistakes
 from turngraph.recipes import FOLDER
 
 BLOCK, HEADER = 32 * 1024, 7
@@ -62,7 +63,12 @@ def test_config_losses_scores_and_tables_are_logged_but_no_dialogue(command, tmp
     logged = {key: value for row in history for key, value in row.items()}
     updates = [item for each in records for item in each.summary.update]
     assert as_dict(updates)["test/score"] == pytest.approx(metrics_of(run)["test/score"])
-    assert {"val/score", "train/loss/act", "train/loss/sentiment", "speed/train_per_s"} <= logged.keys()
+    assert {
+        "val/score",
+        "train/loss/act",
+        "train/loss/sentiment",
+        "speed/train_per_s",
+    } <= logged.keys()
     counts = [row[1:] for row in table(run, "test/act/confusion")["data"]]
     accuracy = sum(row[at] for at, row in enumerate(counts)) / sum(map(sum, counts))
     assert accuracy == pytest.approx(metrics_of(run)["test/act/accuracy"])
@@ -96,6 +102,20 @@ def test_the_model_and_the_worst_errors_go_up_on_request(command, tmp_path):
     assert [row[-1] for row in errors] == sorted((row[-1] for row in errors), reverse=True)
     (records,) = sessions(tmp_path / "run")
     assert any(each.HasField("artifact") and each.artifact.type == "model" for each in records)
+
+
+def test_mistakes_in_relations_and_states():
+    pair = {"subject": "A", "object": "B", "labels": ["boss"], "probabilities": {"boss": 0.25}}
+    turn = {"text": "Hi", "state": {"day": "friday", "area": "east"}, "probabilities": {"day": 0.5}}
+    dialogue = {
+        "id": "d",
+        "turns": [{**turn, "predicted": {"day": "monday", "area": "east"}}],
+        "relations": [{**pair, "predicted": ["boss"]}, {**pair, "predicted": []}],
+    }
+    assert worst_mistakes([dialogue], "relation", 9) == [
+        ["d", "A -> B", "relation", "boss", "", 0.75]
+    ]
+    assert worst_mistakes([dialogue], "state", 9) == [["d", "Hi", "day", "friday", "monday", 0.5]]
 
 
 def test_without_a_project_wandb_is_never_started(command, monkeypatch):
