@@ -25,6 +25,7 @@ from lightning_modules.optimisation import Schedule, adamw, rate_factor
 from lightning_modules.prediction import PREDICTION_TOKENS as PREDICTION_TOKENS
 from lightning_modules.prediction import GivenDialogue, stream_predictions
 from lightning_modules.readouts import Decoded, Readout, RelationReadout, TurnReadout
+from lightning_modules.settings import check_settings
 from lightning_modules.sharding import shard
 
 
@@ -87,8 +88,7 @@ class DialogueModule(pl.LightningModule):
         self.hparams["schema"] = self.schema.to_dict()
         if context == "past" and self.schema.tasks[0].kind == "relation":
             raise TurngraphError("`context: past` is for labelling turns; relations use all turns.")
-        if hidden_size < 2 or hidden_size % 2:
-            raise TurngraphError(f"--model.hidden_size must be even, not {hidden_size}.")
+        check_settings(self.settings)
         self.hparams.update(self._own_copies)
         encoder = self._own_copies.get("encoder", encoder)
         self.encoder = make_encoder(encoder, embedding_size, hidden_size, dropout)

@@ -155,6 +155,7 @@ def test_a_stored_run_imports_no_foreign_class_unasked(run, command, tmp_path):
         ("fit --config cogat/sample --rundir x", "Did you mean '--run_dir'"),
         ("fit --config cogat/sample --model.context futur", "takes 'full' or 'past', not 'futur'"),
         ("fit --config cogat/sample --model.layers two", "takes a whole number, not 'two'"),
+        ("fit --config cogat/sample --model.graph_dropout 2", "must be from 0 to 1, not 2"),
         ("fit --config cogat/sample --model cogatt", "Did you mean 'cogat'"),
         ("fit --config cogat/sample --data.tasks [acts]", "Did you mean 'act'"),
         ("fit --config cogat/sample --data.metrics.act f1_macro", "macro_f1"),
