@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-slurm lint check-install
+.PHONY: run test test-slurm lint check-install results
 
 run: .venv/installed
 	$(BIN)/python train.py
@@ -23,6 +23,9 @@ lint: .venv/installed
 
 check-install: .venv/installed
 	.ci/check-install
+
+results: .venv/installed
+	{ cat results/method.md; $(BIN)/turngraph report results --format markdown; } > docs/results.md
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
