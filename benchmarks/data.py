@@ -52,7 +52,7 @@ def seconds_to_graphs(arguments: list[str]) -> float:
 
 def in_new_process(work: Callable, *arguments: Any) -> Any:
     """So that nothing is remembered from an earlier measurement, peak memory included."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()
 
 

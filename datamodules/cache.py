@@ -108,7 +108,11 @@ class _Describer(pickle.Pickler):
         # The memo records which objects are identical, which varies between equal builders.
         self.fast = True
 
-    def persistent_id(self, obj: Any) -> Any:
+    def reducer_override(self, obj: Any) -> Any:
+        description = None if obj is tuple else self._describe(obj)
+        return NotImplemented if description is None else (tuple, (description,))
+
+    def _describe(self, obj: Any) -> Any:
         if isinstance(obj, FunctionType):
             closure = [cell.cell_contents for cell in obj.__closure__ or ()]
             place = (obj.__qualname__, obj.__code__.co_firstlineno, obj.__code__.co_code)
