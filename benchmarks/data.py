@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import psutil
 
 from datamodules.readers import read_corpus
 from turngraph.config import ConfigReader, instantiate
@@ -51,7 +52,7 @@ def seconds_to_graphs(arguments: list[str]) -> float:
 
 
 def in_new_process(work: Callable, *arguments: Any) -> Any:
-    """So that nothing is remembered from an earlier measurement, peak memory included."""
+    """So that nothing is remembered from an earlier measurement."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()
 
@@ -65,13 +66,12 @@ def cold_and_cached(arguments: list[str]) -> str:
 
 
 def time_and_memory(path: Path) -> tuple[float, float]:
-    def peak() -> float:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-
     os.environ["TURNGRAPH_CACHE"] = str(path.with_suffix(".cache"))
-    before = peak()
+    # The present size, as a new process inherits its parent's peak.
+    before = psutil.Process().memory_info().rss / 2**20
     arguments = ["--config=cogat/custom", "--model.encoder=bilstm", f"--data.path={path}"]
-    return seconds_to_graphs(arguments), peak() - before
+    seconds = seconds_to_graphs(arguments)
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10 - before
 
 
 def growth(dailydialog: Path) -> None:

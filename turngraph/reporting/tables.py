@@ -45,7 +45,8 @@ def comparison_table(systems: Sequence[System]) -> Table:
                 if found := paired_bootstrap(first, other, task):
                     pair = f"{systems.index(other) + 1} vs {systems.index(first) + 1}"
                     interval = f"{100 * found.low:+.1f} to {100 * found.high:+.1f}"
-                    estimate, p_value = f"{100 * found.estimate:+.1f}", f"{found.p_value:.3f}"
+                    estimate = f"{100 * found.estimate:+.1f}"
+                    p_value = "< 0.001" if found.p_value < 0.001 else f"{found.p_value:.3f}"
                     rows.append([pair, task.name, estimate, interval, p_value])
     header = ["Systems", "Task", "Difference", "95% interval", "p"]
     return Table("Paired bootstrap over the test dialogues", header, rows)
