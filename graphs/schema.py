@@ -31,6 +31,10 @@ class Task(Record, frozen=True):  # type: ignore[misc]
     all_pairs: bool = False
     conversational: bool = False
 
+    @property
+    def neutral_class(self) -> int | None:
+        return self.labels.index(self.neutral) if self.neutral in self.labels else None
+
     def is_labelled_in(self, dialogue: Dialogue) -> bool:
         if self.kind == "turn":
             return any(self.name in turn.labels for turn in dialogue.turns)

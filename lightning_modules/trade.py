@@ -278,7 +278,7 @@ def _add_halves(x: Tensor) -> Tensor:
 
 
 def _check(settings: dict[str, Any]) -> None:
-    for name in ("word_dropout", "teacher_forcing", "gem_fraction"):
+    for name in ("teacher_forcing", "gem_fraction"):
         if not 0 <= settings[name] <= 1:
             raise TurngraphError(f"--model.{name} must be from 0 to 1, not {settings[name]}.")
     for name in ("history_turns", "max_value_words", "ewc_turns", "gem_turns", "gem_fraction"):

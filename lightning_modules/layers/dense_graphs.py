@@ -6,7 +6,6 @@ On complete graphs, masked dense attention is many times faster than scattering 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -28,16 +27,14 @@ class DenseGraphs:
         cls, edge_index: Tensor, edge_type: Tensor, kinds: int, packing: Packing
     ) -> "DenseGraphs":
         """One matrix per edge kind: [kinds, graphs, n, n]."""
-        corner, side = np.empty((2, len(packing)), dtype=np.int64)
-        cells = 0
-        for block, (count, length) in zip(packing.blocks, packing.shapes, strict=True):
-            corner[block], side[block] = cells + length**2 * np.arange(count), length
-            cells += count * length**2
+        corner, side = packing.squares
+        sizes = [s * n * n for s, n in packing.shapes]
+        cells = sum(sizes)
         row = packing.repeat(corner) + packing.host_positions * packing.repeat(side)
         source, target = edge_index
         cell = edge_type * cells + packing.to_device(row)[target] + packing.positions[source]
         flat = edge_type.new_zeros(kinds * cells, dtype=torch.bool).index_fill_(0, cell, True)
-        pieces = flat.view(kinds, cells).split([s * n * n for s, n in packing.shapes], dim=1)
+        pieces = flat.view(kinds, cells).split(sizes, dim=1)
         shaped = zip(pieces, packing.shapes, strict=True)
         return cls(packing, [piece.view(kinds, s, n, n) for piece, (s, n) in shaped])
 

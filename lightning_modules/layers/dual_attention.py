@@ -71,11 +71,7 @@ class PairGrid:
 
     @cached_property
     def _first_cells(self) -> Tensor:
-        corner, side = np.empty((2, len(self.nodes)), dtype=np.int64)
-        cells = 0
-        for block, (count, length) in zip(self.entities.blocks, self.entities.shapes, strict=True):
-            corner[block], side[block] = cells + length**2 * np.arange(count), length
-            cells += count * length**2
+        corner, side = self.entities.squares
         nodes = self.nodes
         return nodes.to_device(nodes.repeat(corner) + nodes.host_positions * nodes.repeat(side))
 

@@ -95,6 +95,16 @@ class Packing:
         flat = self.repeat(padded_starts) + self.host_positions
         return self.to_device(np.concatenate(padded)), self.to_device(flat)
 
+    @cached_property
+    def squares(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each sequence's first cell and side, where blocks [sequences, L, L] lie end to end."""
+        corner, side = np.empty((2, len(self)), dtype=np.int64)
+        cells = 0
+        for block, (count, length) in zip(self.blocks, self.shapes, strict=True):
+            corner[block], side[block] = cells + length**2 * np.arange(count), length
+            cells += count * length**2
+        return corner, side
+
     def pad(self, x: Tensor) -> list[Tensor]:
         """[T, ...] to blocks [sequences, length, ...]. Padding repeats a sequence's last row."""
         pieces = x.index_select(0, self._indices[0]).split([s * n for s, n in self.shapes])

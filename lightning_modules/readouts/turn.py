@@ -22,7 +22,7 @@ class TurnReadout(Readout):
     """
 
     def __init__(self, task: Task, column: int) -> None:
-        neutral = task.labels.index(task.neutral) if task.neutral in task.labels else None
+        neutral = task.neutral_class
         names = SCORES if neutral is None else SCORES + SCORES_WITHOUT_NEUTRAL
         super().__init__(task, names)
         self.column, self.names = column, names

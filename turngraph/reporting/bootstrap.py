@@ -62,11 +62,10 @@ def _scorer(task: Task) -> tuple[Callable[[Answer], Any], Callable[[np.ndarray],
         return _fact_counts, lambda totals: 2 * totals[0] / max(totals[1], 1)
     if task.kind == "state":
         return lambda each: _state_counts(each, task), lambda totals: totals[0] / max(totals[1], 1)
-    neutral = task.labels.index(task.neutral) if task.neutral in task.labels else None
 
     def score(totals: np.ndarray) -> float:
         confusion = torch.from_numpy(totals).view(len(task.labels) + 1, -1)
-        return scores_from_confusion(confusion, neutral)[task.metric].item()
+        return scores_from_confusion(confusion, task.neutral_class)[task.metric].item()
 
     return lambda each: _confusion(each, task).ravel(), score
 
