@@ -10,6 +10,7 @@ from graphs.pair_graph import PairSequenceBuilder
 from graphs.schema import Schema
 from graphs.turn_graph import TurnGraphBuilder
 from lightning_modules.base import DialogueModule, Output
+from lightning_modules.layers.dropout import Dropout
 
 
 class Baseline(DialogueModule):
@@ -23,7 +24,7 @@ class Baseline(DialogueModule):
 
     def __init__(self, schema: Schema, **kwargs: Any) -> None:
         super().__init__(schema, **kwargs)
-        self.dropout = nn.Dropout(self.hparams["dropout"])
+        self.dropout = Dropout(self.hparams["dropout"])
         self.heads = nn.ModuleList(
             nn.Linear(self.encoder.width, len(task.labels)) for task in self.schema.tasks
         )

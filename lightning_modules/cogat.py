@@ -16,6 +16,7 @@ from graphs.turn_graph import TurnGraphBuilder
 from lightning_modules.base import DialogueModule, Output
 from lightning_modules.explanation import Reason, inputs_of
 from lightning_modules.layers.dense_graphs import DenseGraphs
+from lightning_modules.layers.dropout import Dropout
 from lightning_modules.layers.graph_attention import GraphAttentionBlock, co_attention
 from lightning_modules.layers.packing import Packing
 from lightning_modules.layers.recurrent import PackedRNN
@@ -71,7 +72,7 @@ class CoGAT(DialogueModule):
         tasks = self.schema.tasks
         both_ways = self.hparams["context"] == "full"
         self.interaction = interaction
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
         fits = self.encoder.width == width and not self.encoder.pretrained
         self.project = nn.Identity() if fits else nn.Linear(self.encoder.width, width)

@@ -16,6 +16,7 @@ from lightning_modules.base import DialogueModule, Output
 from lightning_modules.encoders import Encoder
 from lightning_modules.explanation import Reason
 from lightning_modules.layers.dense_graphs import DenseGraphs
+from lightning_modules.layers.dropout import Dropout
 from lightning_modules.layers.dual_attention import (
     LOG_ZERO,
     GraphConvolution,
@@ -104,7 +105,7 @@ class GEDA(DialogueModule):
         self.refined_pairs = PairBilinear(size, size)
         self.pairs_to_turns = PairTurnScores(size, size) if relation_to_sentence else None
         parts = 1 if classify_from == "attention" else 2 + relation_to_sentence
-        self.dropout = nn.Dropout(self.hparams["dropout"])
+        self.dropout = Dropout(self.hparams["dropout"])
         self.classifier = nn.Linear(parts * size, len(self.task.labels))
         self.register_buffer("prior", torch.zeros(len(self.task.labels)))
 

@@ -18,6 +18,7 @@ from graphs.tokenizers import WordTokenizer
 from lightning_modules.base import DialogueModule, Output
 from lightning_modules.encoders.words import WordEncoder
 from lightning_modules.explanation import Reason
+from lightning_modules.layers.dropout import Dropout
 from lightning_modules.layers.packing import Packing
 from lightning_modules.layers.pointer_generator import (
     Attention,
@@ -111,7 +112,7 @@ class TRADE(DialogueModule):
 
         self.domains = self._table("slot_domain", builder.slot_domains, width)
         self.names = self._table("slot_name", builder.slot_names, width)
-        self.dropout = nn.Dropout(self.hparams["dropout"])
+        self.dropout = Dropout(self.hparams["dropout"])
         self.generator = PointerGenerator(width)
         self.gate = nn.Linear(width, GATES)
         self.gate_layer = nn.Linear(4 * width, width) if gate_sees_slot else None
@@ -137,11 +138,12 @@ class TRADE(DialogueModule):
         """Every slot's first step, which decides its gate."""
         history, summary = self.encode(batch)
         turns, slots = batch.y.shape
-        inputs = self.domains(self.slot_domain) + self.names(self.slot_name)
-        inputs = self.dropout(inputs.repeat(turns, 1))
-        owner = np.arange(turns).repeat(slots)
-        first = self.generator.step(inputs, summary.repeat_interleave(slots, 0), owner)
-        context = Attention(first.state, owner, self._histories(batch, history)).context
+        names = self.domains(self.slot_domain) + self.names(self.slot_name)
+        # Only dropout makes the first inputs differ between turns.
+        names = self.dropout(names.repeat(turns if self.training else 1, 1, 1))
+        first = self.generator.start(names, summary)
+        inputs = first.input
+        context = Attention(first.state, first.owner, self._histories(batch, history)).context
         if self.messages is not None:
             heard = self.messages(context + inputs, batch.edge_index, batch.edge_type)
             context = context + heard.tanh()

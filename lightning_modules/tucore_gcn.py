@@ -14,6 +14,7 @@ from graphs.pair_graph import SPEAKER_IDS, PairGraphBuilder
 from graphs.schema import Schema, Task
 from lightning_modules.base import DialogueModule, Output
 from lightning_modules.layers.attention import TurnAttention
+from lightning_modules.layers.dropout import Dropout
 from lightning_modules.layers.packing import Packing, mean_by
 from lightning_modules.layers.recurrent import PackedRNN
 from lightning_modules.layers.relational import RelationalConvolution
@@ -64,7 +65,7 @@ class TucoreGCN(DialogueModule):
         self.layers = nn.ModuleList(
             TurnGraphLayer(width, kinds, lstm_dropout, graph_dropout) for _ in range(layers)
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.classifiers = nn.ModuleList(
             nn.Linear(3 * (layers + 1) * width, len(task.labels)) for task in self.schema.tasks
         )
@@ -124,9 +125,9 @@ class TurnGraphLayer(nn.Module):
     def __init__(self, width: int, kinds: int, lstm_dropout: float, graph_dropout: float) -> None:
         super().__init__()
         self.lstm = PackedRNN(width, width, layers=2, dropout=lstm_dropout / 2)
-        self.merge = nn.Sequential(nn.Dropout(lstm_dropout), nn.Linear(2 * width, width))
+        self.merge = nn.Sequential(Dropout(lstm_dropout), nn.Linear(2 * width, width))
         self.convolution = RelationalConvolution(width, kinds)
-        self.dropout = nn.Dropout(graph_dropout)
+        self.dropout = Dropout(graph_dropout)
 
     def forward(
         self, h: Tensor, nodes: NodePlaces, edge_index: Tensor, edge_type: Tensor

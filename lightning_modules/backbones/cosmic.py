@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from lightning_modules.backbones.base import Backbone, Turns
+from lightning_modules.layers.dropout import Dropout
 from lightning_modules.layers.packing import Packing
 from lightning_modules.layers.recurrent import Steps
 from lightning_modules.layers.stepwise import GRUCells, gru_step, in_time_order, running
@@ -63,7 +64,7 @@ class Cosmic(Backbone):
         width = directions * emotion_size
         self.final_query = nn.Linear(width, width) if final_attention else None
         self.output = nn.Linear(width, hidden_size)
-        self.dropout, self.recurrent_dropout = nn.Dropout(dropout), nn.Dropout(recurrent_dropout)
+        self.dropout, self.recurrent_dropout = Dropout(dropout), Dropout(recurrent_dropout)
 
     def mask_context(self, turns: Turns) -> Turns:
         """CKCL's release only sets c to zero, so q, r, n and e still carry the other turns."""

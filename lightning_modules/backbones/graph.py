@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from graphs.feature_graph import RELATIONS
 from lightning_modules.backbones.base import Backbone, Turns
+from lightning_modules.layers.dropout import Dropout
 from lightning_modules.layers.relational import RelationalConvolution
 
 
@@ -33,7 +34,7 @@ class KnowledgeGraphNetwork(Backbone):
         self.convolutions = nn.ModuleList(
             RelationalConvolution(hidden_size, edge_kinds) for _ in range(layers)
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         # Each turn starts out much as the encoder read it, and context is learned as a correction.
         for norm in self.norms:
             nn.init.constant_(norm.weight, 0.1)  # type: ignore[arg-type]

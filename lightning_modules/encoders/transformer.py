@@ -16,6 +16,7 @@ from graphs.errors import TurngraphError
 from graphs.tokenizers import RESERVED_MARKERS, SubwordTokenizer
 from lightning_modules.encoders.base import Encoder
 from lightning_modules.layers.attention import packed_attention
+from lightning_modules.layers.dropout import replace_dropout
 from lightning_modules.layers.packing import Packing
 
 PACKED_ATTENTION = "turngraph_packed"
@@ -74,6 +75,7 @@ class TransformerEncoder(Encoder):
         for part in UNUSED_PARTS:
             if hasattr(model, part):
                 setattr(model, part, None)
+        replace_dropout(model)
         self.model = model.train()
 
     @classmethod

@@ -12,6 +12,7 @@ from graphs.tokenizers import RESERVED_MARKERS, WordTokenizer
 from lightning_modules import json_state
 from lightning_modules.encoders.base import Encoder
 from lightning_modules.encoders.word_vectors import read_word_vectors
+from lightning_modules.layers.dropout import Dropout
 from lightning_modules.layers.packing import Packing
 from lightning_modules.layers.recurrent import Cell, PackedRNN
 
@@ -27,6 +28,7 @@ class WordEncoder(Encoder):
     unknown_rate: Tensor
     pretrained = False
     embedding_scale = 1.0
+    projects_words_once = True
 
     def __init__(self, cell: Cell, embedding_size: int, width: int, dropout: float) -> None:
         super().__init__()
@@ -34,7 +36,7 @@ class WordEncoder(Encoder):
         self.heads = math.gcd(width, 8)
         self.tokenizer = WordTokenizer()
         self.embedding = nn.Embedding(0, embedding_size)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.rnn = PackedRNN(embedding_size, width // 2, cell=cell)
         self.follow_tokenizer()
 
@@ -69,6 +71,10 @@ class WordEncoder(Encoder):
         segments: Tensor | None = None,
         added: Tensor | None = None,
     ) -> Tensor:
+        if self.projects_words_once and added is None and tokens.is_cpu and not self.training:
+            # Without dropout, every use of a word gives the recurrent layer the same input.
+            words, lookup = tokens.unique(return_inverse=True)
+            return self.rnn(self.embedding(words), packing, lookup)
         embedded = self.embedding(self.hide_rare(tokens))
         return self.rnn(self.dropout(embedded if added is None else embedded + added), packing)
 

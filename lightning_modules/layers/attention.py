@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lightning_modules.layers.dropout import Dropout
+from lightning_modules.layers.dropout import dropout as drop
 from lightning_modules.layers.packing import Packing
 
 
@@ -37,9 +39,20 @@ def packed_attention(
         if allowed is not None:
             mask = allowed[number][:, None] if mask is None else allowed[number][:, None] & mask
         q, k, v = (each.transpose(1, 2) for each in qkv)
-        attended = F.scaled_dot_product_attention(q, k, v, mask, dropout, scale=scale)
-        outputs.append(attended.transpose(1, 2))
+        outputs.append(_attend(q, k, v, mask, dropout, scale).transpose(1, 2))
     return packing.unpad(outputs)
+
+
+def _attend(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, rate: float, scale: float | None
+) -> Tensor:
+    if not (rate and q.is_cpu):
+        return F.scaled_dot_product_attention(q, k, v, mask, rate, scale=scale)
+    # Torch's fused CPU kernel has no dropout, and its fallback is slower than this.
+    scores = (q * (scale or q.size(-1) ** -0.5)) @ k.mT
+    if mask is not None:
+        scores += torch.where(mask, 0, torch.finfo(scores.dtype).min)
+    return drop(scores.softmax(3), rate) @ v
 
 
 def _has_flash_kernel(query: Tensor) -> bool:
@@ -66,7 +79,7 @@ class TurnAttention(nn.Module):
         self.heads, self.window = heads, window
         self.query_key_value = nn.Linear(width, 3 * width, bias=False)
         self.output = nn.Linear(width, width, bias=False)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.norm = nn.LayerNorm(width, eps=1e-6)
         for layer in (self.query_key_value, self.output):
             nn.init.normal_(layer.weight, std=0.02)

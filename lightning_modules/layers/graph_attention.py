@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightning_modules.layers.dense_graphs import DenseGraphs
+from lightning_modules.layers.dropout import Dropout
 
 
 class GraphAttention(nn.Module):
@@ -24,7 +25,7 @@ class GraphAttention(nn.Module):
         bound = (2 * width) ** -0.5
         self.score = nn.Parameter(torch.empty(heads, width, 2).uniform_(-bound, bound))
         self.score_bias = nn.Parameter(torch.empty(heads, 1, 1).uniform_(-bound, bound))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, graphs: DenseGraphs) -> Tensor:
         z = self.project(x).unflatten(1, (self.heads, -1))
@@ -54,7 +55,7 @@ class GraphAttentionBlock(nn.Module):
         )
         self.spread = GraphAttention(width, width, heads, dropout)
         self.merge = GraphAttention(heads * width, width, 1, dropout)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, graphs: DenseGraphs) -> Tensor:
         graphs = graphs.with_self_loops()

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from graphs.tokenizers import WordTokenizer
 from lightning_modules.layers.packing import Packing
+from lightning_modules.layers.stepwise import gru_step
 
 # Stands for log 0, whose gradients would be NaN.
 IMPOSSIBLE = -1e9
@@ -119,6 +120,20 @@ class PointerGenerator(nn.Module):
         # A recurrence in half precision drifts.
         with torch.autocast(inputs.device.type, enabled=False):
             return Rows(inputs, self.cell(inputs.float(), state.float()), owner)
+
+    def start(self, inputs: Tensor, summaries: Tensor) -> Rows:
+        """The first step of J sequences for each of B texts, from the texts' `summaries` [B, d].
+
+        `inputs` is [B, J, d], or [1, J, d] where all texts share them.
+        """
+        cell, shape = self.cell, (len(summaries), *inputs.shape[1:])
+        with torch.autocast(inputs.device.type, enabled=False):
+            state = summaries.float().unsqueeze(1)
+            from_input = F.linear(inputs.float(), cell.weight_ih, cell.bias_ih)
+            from_state = F.linear(state, cell.weight_hh, cell.bias_hh)
+            state = gru_step(*torch.broadcast_tensors(from_input, from_state), state.expand(shape))
+        owner = np.arange(shape[0]).repeat(shape[1])
+        return Rows(inputs.expand(shape).flatten(0, 1), state.flatten(0, 1), owner)
 
     def log_likelihood(
         self,

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
+from lightning_modules.layers.dropout import Dropout
 from lightning_modules.layers.packing import Packing
 
 Cell = Literal["lstm", "gru"]
@@ -33,13 +34,15 @@ class PackedRNN(nn.Module):
             rnn(self.width if depth else input_size, hidden_size, bidirectional=bidirectional)
             for depth in range(layers)
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
-    def forward(self, x: Tensor, packing: Packing) -> Tensor:
-        steps = Steps(packing)
-        for depth, rnn in enumerate(self.layers):
-            x = self.dropout(x) if depth else x
-            x = (_cpu_rnn if x.device.type == "cpu" else _library_rnn)(rnn, x, steps)
+    def forward(self, x: Tensor, packing: Packing, lookup: Tensor | None = None) -> Tensor:
+        """With `lookup` [T] the input is x[lookup], and on CPU a row of x is projected once."""
+        steps, run = Steps(packing), _cpu_rnn if x.is_cpu else _library_rnn
+        first, *deeper = self.layers
+        x = run(first, x, steps.rows if lookup is None else lookup[steps.rows], steps)
+        for rnn in deeper:
+            x = run(rnn, self.dropout(x), steps.rows, steps)
         return x
 
 
@@ -62,28 +65,26 @@ class Steps:
         self.rows = packing.to_device(np.argsort(places, axis=1))
 
 
-def _library_rnn(rnn: nn.Module, x: Tensor, steps: Steps) -> Tensor:
-    x = x.index_select(0, steps.rows[0]).to(next(rnn.parameters()).dtype)
+def _library_rnn(rnn: nn.Module, x: Tensor, order: Tensor, steps: Steps) -> Tensor:
+    x = x.index_select(0, order[0]).to(next(rnn.parameters()).dtype)
     # Autocast would run cuDNN in fp16, whose gradients underflow without a loss scale.
     with torch.autocast(x.device.type, enabled=False):
         output, _ = rnn(PackedSequence(x, torch.from_numpy(steps.sizes)))
     return output.data.index_select(0, steps.places[0])
 
 
-def _cpu_rnn(rnn: nn.Module, x: Tensor, steps: Steps) -> Tensor:
+def _cpu_rnn(rnn: nn.Module, x: Tensor, order: Tensor, steps: Steps) -> Tensor:
     """Torch's packed RNNs on CPU allocate a whole-batch gradient at every step; this does not."""
     directions: list[list[Any]] = rnn.all_weights  # type: ignore[assignment]
     lstm = isinstance(rnn, nn.LSTM)
-    gates = torch.stack(
+    projected = torch.cat(
         [
-            F.linear(x, input_weight, input_bias + state_bias if lstm else input_bias).index_select(
-                0, rows
-            )
-            for (input_weight, _, input_bias, state_bias), rows in zip(
-                directions, steps.rows, strict=False
-            )
+            F.linear(x, input_weight, input_bias + state_bias if lstm else input_bias)
+            for input_weight, _, input_bias, state_bias in directions
         ]
     )
+    direction = torch.arange(len(directions)).unsqueeze(1)
+    gates = _rows_of(projected, order[: len(directions)] + len(x) * direction)
     weight = torch.stack([state_weight for _, state_weight, _, _ in directions])
     with torch.autocast("cpu", enabled=False):
         gates, sizes = gates.to(weight.dtype), steps.sizes.tolist()
@@ -92,8 +93,12 @@ def _cpu_rnn(rnn: nn.Module, x: Tensor, steps: Steps) -> Tensor:
         else:
             bias = torch.stack([state_bias for *_, state_bias in directions])
             states = _GRULoop.apply(gates, weight, bias[:, None], sizes)
-    in_order = zip(states.unbind(), steps.places, strict=False)
-    return torch.cat([direction.index_select(0, places) for direction, places in in_order], dim=1)
+    places = steps.places[: len(directions)] + states.size(1) * direction
+    return _rows_of(states.flatten(0, 1), places.T).flatten(1)
+
+
+def _rows_of(x: Tensor, rows: Tensor) -> Tensor:
+    return x.index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
 
 def _previous_places(sizes: list[int]) -> Tensor:

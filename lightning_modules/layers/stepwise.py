@@ -89,7 +89,7 @@ def gru_step(from_input: Tensor, from_state: Tensor, state: Tensor) -> Tensor:
     """The rest of `nn.GRUCell`, once both products [K, rows, 3 × size] are known."""
     if state.is_cuda:
         # The one kernel that `nn.GRUCell` itself launches there.
-        flat = (each.flatten(0, 1) for each in (from_input, from_state, state))
+        flat = (each.flatten(0, 1).contiguous() for each in (from_input, from_state, state))
         return torch.ops.aten._thnn_fused_gru_cell.default(*flat)[0].view(state.shape)
     parts = [2 * state.size(2), state.size(2)]
     input_gates, input_proposal = from_input.split_with_sizes(parts, 2)

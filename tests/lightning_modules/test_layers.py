@@ -10,6 +10,7 @@ from torch_geometric.utils import add_remaining_self_loops
 
 from lightning_modules.layers.attention import TurnAttention, packed_attention
 from lightning_modules.layers.dense_graphs import DenseGraphs
+from lightning_modules.layers.dropout import dropout
 from lightning_modules.layers.graph_attention import GraphAttention, co_attention
 from lightning_modules.layers.packing import Packing
 from lightning_modules.layers.recurrent import PackedRNN
@@ -144,3 +145,30 @@ def test_relational_convolution_equals_pyg(sizes):
     stock.bias.data = nn.init.normal_(layer.linear.bias).data
     x = random_input(sum(sizes), 4)
     assert_same_function(layer(x, edge_index, edge_type), stock(x, edge_index, edge_type), x)
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.1, 0.6])
+def test_dropout_drops_its_share_independently_and_keeps_the_mean(rate):
+    torch.manual_seed(0)
+    x = torch.ones(1001, 399, requires_grad=True)
+    y = dropout(x.T, rate).T
+    dropped = (y == 0).flatten().float()
+    assert dropped.mean().item() == pytest.approx(rate, abs=0.003)
+    assert y.mean().item() == pytest.approx(1, abs=0.01)
+    for gap in (1, 2, 4, 399):
+        assert torch.corrcoef(torch.stack([dropped[gap:], dropped[:-gap]]))[0, 1].abs() < 0.01
+    y.sum().backward()
+    assert torch.equal(x.grad, y)
+    torch.manual_seed(0)
+    assert torch.equal(dropout(x.T, rate).T, y)
+
+
+def test_attention_with_dropout_averages_to_attention_without():
+    torch.manual_seed(0)
+    packing = Packing([24, 23, 1, 9], torch.device("cpu"))
+    q, k, v = torch.randn(3, packing.total, 4, 8)
+    exact = packed_attention(q, k, v, packing)
+    torch.testing.assert_close(packed_attention(q, k, v, packing, dropout=1e-9), exact)
+    draws = torch.stack([packed_attention(q, k, v, packing, dropout=0.1) for _ in range(400)])
+    assert not torch.equal(draws[0], draws[1])
+    torch.testing.assert_close(draws.mean(0), exact, atol=0.15, rtol=0)
