@@ -21,6 +21,7 @@ from lightning_modules.explanation import Reason
 from lightning_modules.losses import Loss
 from lightning_modules.readouts import Readout
 from lightning_modules.readouts.weighted import ClassWeights, WeightedTurnReadout
+from lightning_modules.settings import POSITIVE, Range, at_least, require
 from lightning_modules.two_stage import TwoStageModule
 
 COSMIC_SETTINGS = (
@@ -189,14 +190,10 @@ class CKCL(TwoStageModule):
 
     def _check_settings(self) -> None:
         settings = self.hparams
-        for name in ("temperature", "state_size", "emotion_size", "graph_layers", "graph_reach"):
-            if not settings[name] > 0:
-                raise TurngraphError(f"--model.{name} must be above 0, not {settings[name]}.")
-        for name in ("emotion_weight", "context_weight", "knowledge_weight", "l2"):
-            if not settings[name] >= 0:
-                raise TurngraphError(f"--model.{name} must be 0 or more, not {settings[name]}.")
-        if not 0 <= settings["recurrent_dropout"] < 1:
-            raise TurngraphError("--model.recurrent_dropout must be at least 0 and below 1.")
+        require(settings, POSITIVE, "temperature", "state_size", "emotion_size")
+        require(settings, POSITIVE, "graph_layers", "graph_reach")
+        require(settings, at_least(0), "emotion_weight", "context_weight", "knowledge_weight", "l2")
+        require(settings, Range(lambda rate: rate < 1, "below 1"), "recurrent_dropout")
         if settings["backbone"] == "graph" and settings["context_mask"] == "attention":
             raise TurngraphError(
                 "Only COSMIC has an attention mask. Set --model.context_mask turn."

@@ -10,7 +10,6 @@ from torch_geometric.data import Batch
 
 from graphs.builder import GraphBuilder
 from graphs.edges import EdgeRule, complete, no_edges, same_speaker
-from graphs.errors import TurngraphError
 from graphs.schema import Schema
 from graphs.turn_graph import TurnGraphBuilder
 from lightning_modules.base import DialogueModule, Output
@@ -20,6 +19,7 @@ from lightning_modules.layers.dropout import Dropout
 from lightning_modules.layers.graph_attention import GraphAttentionBlock, co_attention
 from lightning_modules.layers.packing import Packing
 from lightning_modules.layers.recurrent import PackedRNN
+from lightning_modules.settings import at_least, require
 
 CROSS_TURN, CROSS_TASK = 0, 1
 SPEAKER_KINDS = slice(2, None)
@@ -66,8 +66,7 @@ class CoGAT(DialogueModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(schema, **kwargs)
-        if layers < 2:
-            raise TurngraphError(f"--model.layers must be 2 or more, not {layers}.")
+        require(self.settings, at_least(2), "layers")
         width, dropout = self.hparams["hidden_size"], self.hparams["dropout"]
         tasks = self.schema.tasks
         both_ways = self.hparams["context"] == "full"

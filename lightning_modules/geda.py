@@ -30,6 +30,7 @@ from lightning_modules.layers.packing import Packing, mean_by
 from lightning_modules.losses import Loss
 from lightning_modules.readouts import Decoded, Readout
 from lightning_modules.readouts.facts import AllPairsReadout, ListedPairsReadout, table_of
+from lightning_modules.settings import at_least, require
 
 EVIDENCE_SHARE = 0.5
 
@@ -81,8 +82,7 @@ class GEDA(DialogueModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(schema, **kwargs)
-        if pair_size < 1:
-            raise TurngraphError(f"--model.pair_size must be 1 or more, not {pair_size}.")
+        require(self.settings, at_least(1), "pair_size")
         if not (graph or relation_to_sentence):
             raise TurngraphError(
                 "Nothing would read the turns. Turn on --model.graph or "

@@ -1,34 +1,45 @@
-"""The ranges of the settings that methods share, checked before anything is built."""
+"""The ranges of numeric settings, checked before anything is built."""
 
-import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from graphs.errors import TurngraphError
 
+
+class Range(NamedTuple):
+    holds: Callable[[float], bool]
+    wording: str
+
+
+def at_least(low: int) -> Range:
+    return Range(lambda value: value >= low, f"{low} or more")
+
+
+POSITIVE = Range(lambda value: value > 0, "above 0")
+SHARE = Range(lambda value: 0 <= value <= 1, "from 0 to 1")
 # By how a setting's name ends, so that a subclass's rates and sizes are covered too.
-RANGES = {
-    "dropout": (0, 1),
-    "warmup": (0, 1),
-    "learning_rate": (0, math.inf),
-    "weight_decay": (0, math.inf),
-    "embedding_size": (1, math.inf),
-    "heads": (1, math.inf),
-    "max_tokens": (16, math.inf),
-    "speaker_reach": (0, math.inf),
-    "turn_window": (0, math.inf),
+RANGES_BY_ENDING = {
+    "dropout": SHARE,
+    "warmup": SHARE,
+    "learning_rate": at_least(0),
+    "weight_decay": at_least(0),
+    "embedding_size": at_least(1),
+    "heads": at_least(1),
+    "max_tokens": at_least(16),
+    "speaker_reach": at_least(0),
+    "turn_window": at_least(0),
 }
 
 
+def require(settings: Mapping[str, Any], allowed: Range, *names: str) -> None:
+    for name in names:
+        if isinstance(value := settings[name], int | float) and not allowed.holds(value):
+            raise TurngraphError(f"--model.{name} must be {allowed.wording}, not {value}.")
+
+
 def check_settings(settings: Mapping[str, Any]) -> None:
-    for name, value in settings.items():
-        for ending, (low, high) in RANGES.items():
-            if (
-                name.endswith(ending)
-                and isinstance(value, int | float)
-                and not low <= value <= high
-            ):
-                wanted = f"{low} or more" if high == math.inf else f"from {low} to {high}"
-                raise TurngraphError(f"--model.{name} must be {wanted}, not {value}.")
+    """Those that methods share."""
+    for ending, allowed in RANGES_BY_ENDING.items():
+        require(settings, allowed, *(name for name in settings if name.endswith(ending)))
     if (width := settings["hidden_size"]) < 2 or width % 2:
         raise TurngraphError(f"--model.hidden_size must be even and above 0, not {width}.")

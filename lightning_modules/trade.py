@@ -33,6 +33,7 @@ from lightning_modules.plateau import HalveOnPlateau
 from lightning_modules.readouts import Decoded
 from lightning_modules.readouts.state import StateReadout
 from lightning_modules.retention import ElasticWeights, EpisodicMemory
+from lightning_modules.settings import POSITIVE, SHARE, require
 
 GATES = 3
 
@@ -280,12 +281,9 @@ def _add_halves(x: Tensor) -> Tensor:
 
 
 def _check(settings: dict[str, Any]) -> None:
-    for name in ("teacher_forcing", "gem_fraction"):
-        if not 0 <= settings[name] <= 1:
-            raise TurngraphError(f"--model.{name} must be from 0 to 1, not {settings[name]}.")
-    for name in ("history_turns", "max_value_words", "ewc_turns", "gem_turns", "gem_fraction"):
-        if settings[name] is not None and settings[name] <= 0:
-            raise TurngraphError(f"--model.{name} must be above 0, not {settings[name]}.")
+    require(settings, SHARE, "teacher_forcing", "gem_fraction")
+    require(settings, POSITIVE, "history_turns", "max_value_words")
+    require(settings, POSITIVE, "ewc_turns", "gem_turns", "gem_fraction")
     if settings["halve_on_plateau"] and (settings["schedule"] != "constant" or settings["warmup"]):
         raise TurngraphError(
             "--model.halve_on_plateau needs --model.schedule constant and --model.warmup 0."

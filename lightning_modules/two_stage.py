@@ -18,6 +18,7 @@ from lightning_modules.encoders import make_encoder
 from lightning_modules.frozen import FrozenReaders
 from lightning_modules.knowledge import Control, KnowledgeSource, make_knowledge
 from lightning_modules.layers.standardise import Standardise
+from lightning_modules.settings import at_least, require
 
 
 class TwoStageModule(DialogueModule):
@@ -53,10 +54,8 @@ class TwoStageModule(DialogueModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(schema, **kwargs)
-        if encoder_epochs < 0 or encoder_batch_size < 1:
-            raise TurngraphError(
-                "--model.encoder_epochs must be 0 or more, and encoder_batch_size 1 or more."
-            )
+        require(self.settings, at_least(0), "encoder_epochs")
+        require(self.settings, at_least(1), "encoder_batch_size")
         self.scale_text = Standardise((self.encoder.width,))
         self.scale_knowledge = Standardise((len(RELATIONS), self.knowledge.width), knowledge_spread)
         self.norm = None
