@@ -35,7 +35,7 @@ def noisy_run(folder, name, error_rate, seed=0, data="d1", corpus="custom", task
     score = macro_f1(pairs)
     write_json(run.metrics, {"test/act/score": score, f"test/act/{task.metric}": score})
     identity = {"model": "CoGAT", "model.encoder": "bilstm", "model.context": "full"}
-    identity |= {"data content": data, "seed_everything": seed}
+    identity |= {"init_from": name, "data content": data, "seed_everything": seed}
     record = RunRecord(name + data, identity, {}, Schema((task,)), corpus, recipe=[name], **about)
     write_json(run.record, record)
     return pairs
@@ -72,6 +72,22 @@ def test_seeds_are_pooled_but_not_data_or_repeats(command, tmp_path):
     assert f"| {statistics.mean(scores):.1f} ± {statistics.stdev(scores):.1f} |" in out
     assert ("| 0 1 2 |" in out, "| 7 |" in out, "bootstrap" in out) == (True, True, False)
     assert "repeats" in err
+
+
+def test_runs_built_on_their_own_seeds_run_are_pooled(command, tmp_path):
+    for seed in (1, 2):
+        noisy_run(tmp_path, f"mine --init_from base/seed-{seed}", 0.4, seed)
+    noisy_run(tmp_path, "mine --init_from base/seed-30", 0.4, seed=3)
+    out = command("report", ".", "--format", "markdown").out
+    assert ("| 1 2 |" in out, "| 3 |" in out) == (True, True)
+    assert "base/seed-N" in out
+
+
+def test_a_row_names_the_options_that_set_it_apart(command, tmp_path):
+    noisy_run(tmp_path, "mine --model.layers 3", 0.4)
+    noisy_run(tmp_path, "mine --model.layers 3 --model.graph false", 0.4)
+    out = command("report", ".", "--format", "markdown").out
+    assert ("| mine | act |" in out, "| mine, graph false | act |" in out) == (True, True)
 
 
 @pytest.mark.parametrize(("edition", "shown"), [("Co-GAT", True), ("original", False)])

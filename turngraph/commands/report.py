@@ -10,6 +10,11 @@ from turngraph.reporting.systems import find_systems
 from turngraph.reporting.tables import comparison_table, score_tables
 
 FORMAT_OF_SUFFIX = {".md": "markdown", ".tex": "latex"}
+# A zero-shot score means little without that of predicting nothing.
+USUAL = [
+    *("f1c", "ign_f1", "evidence_f1", "empty_joint_accuracy"),
+    *("other_domains/joint_accuracy", "other_domains/empty_joint_accuracy"),
+]
 
 
 def main(arguments: list[str]) -> None:
@@ -21,7 +26,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("runs", nargs="+", type=Path, help="run folders, or folders that hold them")
     parser.add_argument("--format", choices=FORMATS, help="by default, as --output's name says")
     parser.add_argument("--output", type=Path, help="a file to write instead of printing")
-    parser.add_argument("--metrics", nargs="+", default=["f1c"], help="beside the official ones")
+    parser.add_argument("--metrics", nargs="+", default=USUAL, help="beside the official ones")
     parser.add_argument("--curves", type=Path, help="a picture for the learning curves")
     options = parser.parse_args(arguments)
 

@@ -1,6 +1,7 @@
 """Finished runs, grouped into systems: the runs that differ only in their seed."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +18,7 @@ class FinishedRun:
     scores: dict[str, float]
 
 
-@dataclass
+@dataclass(eq=False)
 class System:
     """One method with one set of settings on one data content, by seed."""
 
@@ -30,7 +31,15 @@ class System:
     @property
     def name(self) -> str:
         """The arguments of `fit` that made it."""
-        return " ".join(self.record.recipe).removeprefix("--config ") or self.record.group
+        typed = " ".join(self.record.recipe).removeprefix("--config ")
+        return self._for_all_seeds(typed) or self.record.group
+
+    @property
+    def encoder(self) -> str:
+        return self._for_all_seeds(self.record.identity["model.encoder"])
+
+    def _for_all_seeds(self, text: str) -> str:
+        return _without_seed(text, self.record) if len(self.runs) > 1 else text
 
     @property
     def has_predictions(self) -> bool:
@@ -49,7 +58,7 @@ def find_systems(paths: Iterable[Path]) -> tuple[list[System], list[str]]:
             remarks.append(f"{folder.path} is left out: it has not finished.")
             continue
         record = folder.read_record()
-        runs = systems.setdefault(record.group, System()).runs
+        runs = systems.setdefault(_system_key(record), System()).runs
         run = FinishedRun(folder, record, json.loads(folder.metrics.read_bytes()))
         first = runs.setdefault(record.identity["seed_everything"], run)
         if first.folder.path.resolve() != folder.path.resolve():
@@ -57,6 +66,16 @@ def find_systems(paths: Iterable[Path]) -> tuple[list[System], list[str]]:
     if not systems:
         raise TurngraphError("None of these runs has finished. Resume them with `turngraph fit`.")
     return list(systems.values()), remarks
+
+
+def _system_key(record: RunRecord) -> str:
+    """Runs that each build on the run of their own seed, such as `base/seed-1`, belong together."""
+    settings = [{**record.identity, "seed_everything": None}, record.extent]
+    return _without_seed(json.dumps(settings, sort_keys=True), record)
+
+
+def _without_seed(text: str, record: RunRecord) -> str:
+    return re.sub(rf"\bseed-{record.identity['seed_everything']}\b", "seed-N", text)
 
 
 def _run_folders(path: Path) -> list[RunFolder]:

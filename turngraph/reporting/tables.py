@@ -16,19 +16,19 @@ class Table(NamedTuple):
 
 def score_tables(systems: Sequence[System], extra_metrics: Sequence[str]) -> Iterator[Table]:
     """A table for each data content, then one that says how each system was trained."""
-    numbers = {system.record.group: str(number) for number, system in enumerate(systems, start=1)}
+    numbers = {system: str(number) for number, system in enumerate(systems, start=1)}
     for members in _by_data(systems):
         record = members[0].record
         edition = f", {record.edition}" if record.edition else ""
         header = ["#", "System", "Task", "Metric", "Val", "Test", "Published"]
         rows = [
-            [numbers[system.record.group], system.name.split()[0], *cells]
+            [numbers[system], _label(system, members), *cells]
             for system in members
             for cells in _scores(system, extra_metrics)
         ]
         yield Table(f"{record.corpus}{edition} (data {_data(members[0])[:8]})", header, rows)
     header = ["#", "turngraph fit --config", "Encoder", "Seeds", "Hardware", "Training"]
-    yield Table("Runs", header, [[numbers[each.record.group], *_setting(each)] for each in systems])
+    yield Table("Runs", header, [[numbers[each], *_setting(each)] for each in systems])
 
 
 def comparison_table(systems: Sequence[System]) -> Table:
@@ -61,6 +61,14 @@ def _data(system: System) -> str:
     return str(system.record.identity["data content"])
 
 
+def _label(system: System, beside: Sequence[System]) -> str:
+    """The recipe, and the options that tell it from the other systems of that recipe."""
+    recipe, *options = system.name.split(" --")
+    siblings = [parts for each in beside if (parts := each.name.split(" --"))[0] == recipe]
+    telling = [option for option in options if not all(option in parts for parts in siblings)]
+    return ", ".join([recipe, *(option.partition(".")[2] or option for option in telling)])
+
+
 def _scores(system: System, extra_metrics: Sequence[str]) -> Iterator[list[str]]:
     for task in system.record.schema.tasks:
         for metric in dict.fromkeys([task.metric, *extra_metrics]):
@@ -75,7 +83,7 @@ def _setting(system: System) -> list[str]:
     seconds = mean(record.training_seconds for record in records)
     return [
         system.name,
-        system.record.identity["model.encoder"],
+        system.encoder,
         " ".join(map(str, sorted(system.runs))),
         "; ".join(dict.fromkeys(f"{each.hardware}, {each.precision}" for each in records)),
         f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min",
