@@ -5,6 +5,7 @@ import io
 import sys
 
 from graphs.errors import TurngraphError, unknown_name
+from turngraph.memory import reuse_freed_memory
 
 COMMANDS = {
     "fit": "train a recipe, then score the best weights on val and test",
@@ -17,6 +18,7 @@ COMMANDS = {
     "report": "compare runs: mean and deviation over seeds, paired test, learning curves",
     "list": "show the recipes, methods and corpora",
 }
+RUN_A_MODEL = ("fit", "test", "predict")
 FIRST_RUN = ["fit", "--config", "cogat/sample"]
 USAGE_ERROR = 2
 
@@ -26,6 +28,8 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Labels may be in any script, and a pipe on Windows is not Unicode.
         sys.stdout.reconfigure(errors="backslashreplace")
+    if command in RUN_A_MODEL:
+        reuse_freed_memory()
     try:
         if command in ("-h", "--help", "help"):
             print(_usage())
