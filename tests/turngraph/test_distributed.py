@@ -11,8 +11,10 @@ import torch
 from torch.distributed.tensor import DTensor
 
 import turngraph
+from datamodules import CustomDataModule
 from tests.every_method import DATA, tiny_fit
 from tests.runs import ROOT, finish, free_port, metrics_of, predictions_of, start
+from tests.samples import write_dialogues
 
 CASES = {
     "baseline-ddp": "bert",
@@ -61,6 +63,20 @@ def fit_arguments(case, folder, tiny_encoder):
     ]
 
 
+def predict_arguments(case, folder, name="test"):
+    given = folder / case.partition("-")[0] / f"{name}.jsonl"
+    output = f"--output={folder / case / f'{name}-labelled.jsonl'}"
+    return ["predict", str(folder / case), str(given), output, "--device=cpu", "--nodes=2"]
+
+
+def retention_arguments(folder, tiny_encoder, retention):
+    return [
+        *tiny_fit("trade", "bigru", folder, tiny_encoder),
+        *(f"--init_from={folder / 'trade-ddp'}", "--data.domains=[taxi]", "--trainer.max_epochs=1"),
+        *(f"--model.retention={retention}", "--model.gem_fraction=1", "--model.ewc_turns=7"),
+    ]
+
+
 @pytest.fixture(scope="module")
 def two_ranks(tmp_path_factory, tiny_encoder):
     """One pair of processes runs all cases, as starting them takes longer than the runs."""
@@ -75,7 +91,7 @@ def two_ranks(tmp_path_factory, tiny_encoder):
             *nodes,
             f"--run_dir={folder / case}",
         ]
-        commands += [fit, [*fit, "--trainer.max_epochs=2"]]
+        commands += [fit, [*fit, "--trainer.max_epochs=2"], predict_arguments(case, folder)]
     learning = [*tiny_fit("cogat", "bert", folder, tiny_encoder), "--config=hardware/fsdp", *nodes]
     learning += ["--model.schedule=constant", "--model.warmup=0"]
     for name, epochs in (("resumed", 1), ("resumed", 2), ("unbroken", 2)):
@@ -87,10 +103,20 @@ def two_ranks(tmp_path_factory, tiny_encoder):
         "--trainer.strategy=ddp",
     ]
     commands.append([*test, *nodes, f"--output={folder / 'tested.json'}"])
+    write_dialogues(folder / "cogat" / "single.jsonl", DATA["cogat"][:1])
+    commands.append(predict_arguments("cogat-ddp", folder, "single"))
+    for retention in ("ewc", "gem"):
+        transfer = retention_arguments(folder, tiny_encoder, retention)
+        commands.append(
+            [*transfer, "--config=hardware/ddp", *nodes, f"--run_dir={folder / retention}"]
+        )
     meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "PYTHONPATH": str(ROOT)}
     ranks = [
         start(
-            json.dumps(commands), script=__file__, env={**os.environ, **meeting, "NODE_RANK": rank}
+            json.dumps(commands),
+            str(folder),
+            script=__file__,
+            env={**os.environ, **meeting, "NODE_RANK": rank},
         )
         for rank in "01"
     ]
@@ -115,6 +141,7 @@ def test_two_ranks_give_the_gradients_scores_and_predictions_of_one(
     assert scores[0] == pytest.approx(scores[1], abs=1e-12)
     records = DATA[case.partition("-")[0]]
     assert answers(predictions_of(two)) == answers(predictions_of(one))
+    assert answers(lines_of(two / "test-labelled.jsonl")) == answers(predictions_of(one))
     assert answers(turngraph.load(two).predict(records)) == answers(predictions_of(one))
 
 
@@ -123,9 +150,59 @@ def test_the_test_command_on_two_ranks(two_ranks):
     assert tested["test/score"] == metrics_of(two_ranks / "cogat-ddp")["test/score"]
 
 
+def test_predicting_with_more_ranks_than_dialogues(two_ranks):
+    run = two_ranks / "cogat-ddp"
+    assert answers(lines_of(run / "single-labelled.jsonl")) == answers(predictions_of(run))[:1]
+
+
+def test_the_ranks_shares_of_trainer_predict_hold_each_answer_once(two_ranks):
+    shares = [json.loads((two_ranks / f"share-{rank}.json").read_bytes()) for rank in "01"]
+    assert all(shares)
+    assert sorted(shares[0] + shares[1]) == sorted(predicted_by_trainer(two_ranks))
+
+
+def test_ewc_measures_the_same_importance_on_two_ranks(two_ranks, command, tiny_encoder, tmp_path):
+    fit = retention_arguments(two_ranks, tiny_encoder, "ewc")
+    assert command(*fit, "--run_dir=one").status == 0
+    one, two = (
+        torch.load(run / "checkpoints/last.ckpt")["callbacks"]["ElasticWeights"]
+        for run in (tmp_path / "one", two_ranks / "ewc")
+    )
+    assert one["fisher"].any()
+    torch.testing.assert_close(one, two)
+
+
+def test_gem_trains_on_two_ranks(two_ranks):
+    before, after = (turngraph.load(two_ranks / name).gate.weight for name in ("trade-ddp", "gem"))
+    assert after.isfinite().all()
+    assert not torch.equal(before, after)
+
+
+def test_predict_starts_its_own_ranks_and_all_hear_of_a_refusal(two_ranks, tmp_path):
+    crowd = {"turns": [{"speaker": f"P{number}", "text": "Hi."} for number in range(101)]}
+    pair = {"turns": crowd["turns"][:2]}
+    (tmp_path / "in.jsonl").write_text(f"{json.dumps(pair)}\n{json.dumps(crowd)}\n")
+    files = (two_ranks / "geda-ddp", tmp_path / "in.jsonl", f"--output={tmp_path / 'out.jsonl'}")
+    process = start("predict", *map(str, files), "--device=cpu", "--devices=2")
+    assert "101 speakers" in finish(process, status=2)
+    assert not (tmp_path / "out.jsonl").exists()
+
+
 def test_a_sharded_run_resumes_exactly(two_ranks):
     files = (two_ranks / name / "checkpoints/last.ckpt" for name in ("resumed", "unbroken"))
     torch.testing.assert_close(*(torch.load(file)["state_dict"] for file in files), atol=0, rtol=0)
+
+
+def predicted_by_trainer(folder, **placement):
+    options = {"logger": False, "enable_progress_bar": False, "use_distributed_sampler": False}
+    trainer = pl.Trainer(accelerator="cpu", **options, **placement)
+    data = CustomDataModule(str(folder / "cogat"), eval_tokens=40)
+    batches = trainer.predict(turngraph.load(folder / "cogat-ddp"), datamodule=data)
+    return [[*each[:3], each.fields["predicted"]] for batch in batches for each in batch]
+
+
+def lines_of(file):
+    return [json.loads(line) for line in file.read_bytes().splitlines()]
 
 
 def answers(dialogues):
@@ -140,3 +217,6 @@ if __name__ == "__main__":
 
     for arguments in json.loads(sys.argv[1]):
         main(arguments)
+        torch.distributed.barrier()
+    share = predicted_by_trainer(Path(sys.argv[2]), strategy="ddp", num_nodes=2, devices=1)
+    Path(sys.argv[2], f"share-{os.environ['NODE_RANK']}.json").write_text(json.dumps(share))

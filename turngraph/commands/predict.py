@@ -1,6 +1,8 @@
 """`turngraph predict`"""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import tee
 from pathlib import Path
@@ -30,6 +32,8 @@ def main(arguments: list[str]) -> None:
     add("--output", type=Path, required=True, metavar="FILE", help=", ".join(SUFFIXES))
     add("--batch_size", type=int, metavar="N", help="graphs at once; by default, set by length")
     add("--device", help="cpu, cuda, cuda:1 and so on; by default, a CUDA GPU if there is one")
+    add("--devices", type=int, default=1, metavar="N", help="share the work: devices on each node")
+    add("--nodes", type=int, default=1, metavar="N", help="under Slurm or torchrun")
     add("--columns", metavar="ROLE=NAME,...", help="your names, as in text=Body,dialogue_id=Ticket")
     add("--encoding", help="of text files that are not Unicode, as in cp1252")
     add("--explain", type=int, default=200, metavar="N", help="dialogues with graphs on a page")
@@ -37,6 +41,8 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
     source, output = options.input.expanduser(), options.output.expanduser()
     _check_output(output, source)
+    if min(options.devices, options.nodes) < 1:
+        raise TurngraphError("--devices and --nodes must be 1 or more.")
     read = partial(
         stream_input, source, columns=column_names(options.columns), encoding=options.encoding
     )
@@ -45,11 +51,27 @@ def main(arguments: list[str]) -> None:
 
     from turngraph import outputs
     from turngraph.loading import load
+    from turngraph.shared_prediction import start_ranks, stream_on_all_ranks
+    from turngraph.trainer import quieten_lightning
 
     device = _device(options.device)
-    model = load(options.run, options.trust_code).to(device)
+    model = load(options.run, options.trust_code)
+    label: Callable[..., Iterator[dict]] = model.stream
+    writes = True
+    if options.devices * options.nodes > 1:
+        quieten_lightning()
+        ranks = start_ranks(device, options.devices, options.nodes)
+        device, writes = ranks.device, ranks.is_global_zero
+        label = partial(stream_on_all_ranks, model)
+    model.to(device)
+    if not writes:
+        dialogues = (found.dialogue for found in read(model.schema))
+        # The first rank hears of a refusal too, and reports it.
+        with suppress(TurngraphError):
+            deque(label(dialogues, options.batch_size), maxlen=0)
+        return
     inputs, ahead = tee(read(model.schema))
-    records = model.stream((found.dialogue for found in ahead), options.batch_size)
+    records = label((found.dialogue for found in ahead), options.batch_size)
     answered = _with_progress(zip(inputs, records, strict=True), total)
     with written_whole(output) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         match output.suffix.lower():
