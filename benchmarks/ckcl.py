@@ -1,36 +1,47 @@
-"""CKCL's training step and inference, against the same model computed the straightforward way.
+"""CKCL at the published sizes, as it ships and computed the straightforward way.
 
-    python benchmarks/ckcl.py --config ckcl/meld-paper --data.path PATH
-
-The straightforward side is `PaddedCosmic`: a padded batch, one direction after the other, an
-`nn.GRUCell` for every state with its whole input at every step, and a pass for each mask. Both
-sides get the corpus's real dialogue lengths and speakers, with random vectors of the published
-sizes, which cost the same as real ones. No encoder is run.
+The vectors are noise, which costs the backbone the same as RoBERTa-large's and COMET's would.
 """
 
-import sys
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torch_geometric.data import Batch
 
-from graphs.store import GraphStore
+from graphs.builder import GraphBuilder
 from lightning_modules import CKCL
 from lightning_modules.backbones import Backbone, Cosmic, Turns
 from lightning_modules.base import Output
 from lightning_modules.encoders.words import WordEncoder
 from lightning_modules.knowledge import KnowledgeSource
 from lightning_modules.knowledge.controls import ZeroedKnowledge
-from lightning_modules.layers.standardise import Standardise
-from lightning_modules.losses import combine
-from turngraph.config import ConfigReader, instantiate
+from lightning_modules.layers.packing import Packing
 
 TEXT_SIZE, KNOWLEDGE_SIZE = 1024, 768
-BATCHES = 3
+
+
+class NoiseEncoder(WordEncoder):
+    pretrained = True
+
+    def __init__(self) -> None:
+        super().__init__("gru", embedding_size=2, width=2, dropout=0)
+        self.width = TEXT_SIZE
+
+    def summarise_layers(self, tokens: Tensor, packing: Packing, layers: int) -> Tensor:
+        return torch.randn(len(packing), layers, self.width)
+
+
+class NoiseKnowledge(ZeroedKnowledge):
+    def infer(self, texts: Sequence[str], device: torch.device) -> Tensor:
+        return super().infer(texts, device).normal_()
+
+
+class PublishedSize(CKCL):
+    def make_builder(self, source: KnowledgeSource | None = None) -> GraphBuilder:
+        self.encoder = NoiseEncoder()
+        return super().make_builder(NoiseKnowledge(KNOWLEDGE_SIZE))
 
 
 class PaddedDirection(nn.Module):
@@ -99,18 +110,10 @@ class PaddedCosmic(Backbone):
         return self.output(torch.cat(emotions, 1)).relu()
 
 
-class Ours(CKCL):
-    def make_knowledge(self) -> KnowledgeSource:
-        return ZeroedKnowledge(KNOWLEDGE_SIZE)
+class Straightforward(PublishedSize):
+    """A padded batch, one direction after the other, an `nn.GRUCell` for every state with its
+    whole input at every step, and a pass for each mask."""
 
-    def make_backbone(self) -> Backbone:
-        self.encoder = WordEncoder("gru", 2, TEXT_SIZE, 0)  # Only its width is used.
-        self.encoder.requires_grad_(False)
-        self.scale_text = Standardise((TEXT_SIZE,))
-        return super().make_backbone()
-
-
-class Straightforward(Ours):
     def make_backbone(self) -> Backbone:
         return PaddedCosmic(super().make_backbone())  # type: ignore[arg-type]
 
@@ -119,58 +122,3 @@ class Straightforward(Ours):
     ) -> dict[str, Tensor]:
         one_pass = super().pseudo_labels
         return {name: one_pass(batch, output, [name])[name] for name in masks}
-
-
-def turns_per_second(step: Callable[[Batch], object], batches: list[Batch]) -> float:
-    on_gpu = batches[0].text.is_cuda
-    # One thread's CPU time is not disturbed by other work on the machine.
-    clock = time.process_time if torch.get_num_threads() == 1 and not on_gpu else time.perf_counter
-    wait = torch.cuda.synchronize if on_gpu else lambda: None
-    step(batches[0])
-    wait()
-    start = clock()
-    for batch in batches:
-        step(batch)
-    wait()
-    return sum(len(batch.y) for batch in batches) / (clock() - start)
-
-
-def speeds(model: CKCL, batches: list[Batch]) -> tuple[float, float]:
-    optimizer = torch.optim.Adam([w for w in model.parameters() if w.requires_grad], fused=True)
-
-    def train(batch: Batch) -> None:
-        optimizer.zero_grad()
-        combine(model.losses(batch, model(batch)), average=True, filler=False)[0].backward()
-        optimizer.step()
-
-    training = turns_per_second(train, batches)
-    with torch.inference_mode():
-        return training, turns_per_second(model.eval(), batches)
-
-
-def main(arguments: list[str]) -> None:
-    reader = ConfigReader("benchmarks/ckcl.py")
-    reader.add_training()
-    config = reader.read(arguments)
-    data = instantiate(config["data"])
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    settings = config["model"]["init_args"] | {"encoder": "bigru", "normalise_layers": False}
-    ours, plain = (method(data.schema, **settings) for method in (Ours, Straightforward))
-
-    train = data.dialogues("train")
-    picks = np.random.default_rng(0).permutation(len(train))[: BATCHES * data.batch_size]
-    store = GraphStore.from_graphs(ours.builder.build(train[pick]) for pick in picks)
-    batches = [store.batch(each) for each in np.array_split(np.arange(len(store)), BATCHES)]
-    for batch in batches:
-        batch.text = torch.randn(len(batch.y), 1, TEXT_SIZE)
-        batch.knowledge.normal_()
-        batch.to(device)
-
-    slow, fast = (speeds(model.to(device), batches) for model in (plain, ours))
-    print(f"Turns a second on {device}, {data.batch_size} dialogues a batch:")
-    for name, before, after in zip(("train", "infer"), slow, fast, strict=True):
-        print(f"{name}: straightforward {before:,.0f}, ours {after:,.0f} ({after / before:.1f}x)")
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

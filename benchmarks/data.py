@@ -1,6 +1,6 @@
 """From a corpus's files to its graphs: cold, cached, and at ten times DailyDialog's size.
 
-    python benchmarks/data.py DATA    # DATA/CORPUS/EDITION, as in EDITIONS
+    python -m benchmarks.data DATA
 
 Times are the processor time of all threads. They leave out making the model.
 """
@@ -16,23 +16,18 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import psutil
 
+from benchmarks.inputs import MINILM, recipe_options, write_copies
 from datamodules.readers import read_corpus
 from turngraph.config import ConfigReader, instantiate
 
-ENCODER = "--model.encoder=sentence-transformers/all-MiniLM-L6-v2"
-EDITIONS = {
-    "cogat/mastodon": "cogat-json",
-    "cogat/dailydialog-paper": "official",
-    "cogat/iemocap": "dialogxl-json",
-    "tucore_gcn/meld": "csv",
-    "tucore_gcn/emorynlp": "dialogxl-json",
-    "tucore_gcn/dialogre": "v2-en",
-    "geda/docred": "official",
-    "trade/multiwoz": "2.1-star-tsv",
-}
+RECIPES = (
+    *("cogat/mastodon", "cogat/dailydialog-paper", "cogat/iemocap"),
+    *("tucore_gcn/meld", "tucore_gcn/emorynlp", "tucore_gcn/dialogre"),
+    *("geda/docred", "trade/multiwoz"),
+)
+WORD_ENCODED = ("cogat/dailydialog-paper", "trade/multiwoz")
 
 
 def seconds_to_graphs(arguments: list[str]) -> float:
@@ -79,12 +74,7 @@ def growth(dailydialog: Path) -> None:
     for copies in (1, 10):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "chats.jsonl")
-            with path.open("wb") as file:
-                for copy in range(copies):
-                    renamed = (
-                        msgspec.structs.replace(each, id=f"{copy}-{each.id}") for each in train
-                    )
-                    file.write(msgspec.json.Encoder().encode_lines(renamed))
+            write_copies(train, copies, path)
             seconds, megabytes = in_new_process(time_and_memory, path)
         print(f"{copies} x DailyDialog as a dialogue file: {seconds:.1f} s, {megabytes:.0f} MB")
 
@@ -92,16 +82,12 @@ def growth(dailydialog: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--only", nargs="+", default=[*EDITIONS, "growth"])
+    parser.add_argument("--only", nargs="+", default=[*RECIPES, "growth"])
     options = parser.parse_args()
     print("| Recipe | Cold | Cached | Cache |\n|---|---|---|---|")
-    for recipe in filter(options.only.__contains__, EDITIONS):
-        corpus = recipe.partition("/")[2].removesuffix("-paper")
-        arguments = [
-            f"--config={recipe}",
-            f"--data.path={options.data / corpus / EDITIONS[recipe]}",
-        ]
-        arguments += [] if corpus in ("dailydialog", "multiwoz") else [ENCODER]
+    for recipe in filter(options.only.__contains__, RECIPES):
+        arguments = recipe_options(recipe, options.data)
+        arguments += [] if recipe in WORD_ENCODED else [f"--model.encoder={MINILM}"]
         print(f"| {recipe} | {cold_and_cached(arguments)} |", flush=True)
     if "growth" in options.only:
         growth(options.data / "dailydialog" / "official")

@@ -1,6 +1,6 @@
 """Start-up time, the latency of one dialogue, and bulk prediction beside the test loop.
 
-python benchmarks/predict.py RUN [--dialogues 2000]
+python -m benchmarks.predict RUN [--dialogues 2000]
 
 RUN is a model that labels turns, such as that of `turngraph fit --config cogat/sample`.
 """
