@@ -7,7 +7,8 @@ from functools import cached_property, partial
 import pytorch_lightning as pl
 from msgspec.structs import replace
 
-from datamodules.cache import cached_fit, cached_graphs, collector_paused, content_digest
+from datamodules.cache import cached_fit, cached_graphs, content_digest
+from datamodules.collector import collector_paused
 from datamodules.corpus import Corpus
 from datamodules.loaders import EvaluationLoader, TrainingLoader
 from datamodules.selection import divide_domains, scored_apart, share_of, within_domains

@@ -1,6 +1,5 @@
 """Graphs on disk, keyed on the dialogues and on everything that shapes their graphs."""
 
-import gc
 import hashlib
 import inspect
 import io
@@ -18,6 +17,7 @@ import msgspec
 from filelock import FileLock
 
 import graphs
+from datamodules.collector import collector_paused
 from datamodules.paths import cache_root
 from graphs.builder import GraphBuilder
 from graphs.dialogue import Dialogue
@@ -59,18 +59,6 @@ def cached_fit(builder: GraphBuilder, train: Sequence[Dialogue]) -> None:
             with written_whole(path) as draft:
                 draft.write_bytes(msgspec.json.encode(builder.fit_state()))
         builder.load_fit_state(msgspec.json.decode(path.read_bytes()))
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """While records pile up, the cycle collector walks them again and again and frees nothing."""
-    was_running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_running:
-            gc.enable()
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import io
 import sys
 
 from graphs.errors import TurngraphError, unknown_name
-from turngraph.memory import reuse_freed_memory
+from turngraph.memory import lasting_imports, reuse_freed_memory
 
 COMMANDS = {
     "fit": "train a recipe, then score the best weights on val and test",
@@ -34,7 +34,9 @@ def main(arguments: list[str] | None = None) -> None:
         if command in ("-h", "--help", "help"):
             print(_usage())
         elif command in COMMANDS:
-            importlib.import_module(f"turngraph.commands.{command}").main(options)
+            with lasting_imports():
+                module = importlib.import_module(f"turngraph.commands.{command}")
+            module.main(options)
         elif command.startswith("-"):
             raise TurngraphError(f"Put a command before '{command}', as in `turngraph fit ...`.")
         else:

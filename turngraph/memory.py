@@ -1,7 +1,13 @@
-"""How the command's process gets memory from the system."""
+"""How the command manages its own process's memory. The library leaves that to its caller."""
 
 import ctypes
+import gc
 import platform
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from datamodules.collector import collector_paused
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 LARGEST_INT = 2**31 - 1
@@ -14,3 +20,13 @@ def reuse_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_MAX, 0)
         libc.mallopt(M_TRIM_THRESHOLD, LARGEST_INT)
+
+
+@contextmanager
+def lasting_imports() -> Iterator[None]:
+    """The collector would spend a third of start-up and exit on torch's and Lightning's objects."""
+    first_time = "torch" not in sys.modules
+    with collector_paused():
+        yield
+        if first_time:
+            gc.freeze()

@@ -13,6 +13,7 @@ from graphs.errors import TurngraphError
 from graphs.files import written_whole
 from turngraph.commands.parsing import CommandParser
 from turngraph.commands.reading import column_names
+from turngraph.memory import lasting_imports
 
 if TYPE_CHECKING:
     import torch
@@ -49,10 +50,11 @@ def main(arguments: list[str]) -> None:
     # Finds a bad last row before the model spends any time, and gives the progress bar its end.
     total = sum(1 for _ in read())
 
-    from turngraph import outputs
-    from turngraph.loading import load
-    from turngraph.shared_prediction import start_ranks, stream_on_all_ranks
-    from turngraph.trainer import quieten_lightning
+    with lasting_imports():
+        from turngraph import outputs
+        from turngraph.loading import load
+        from turngraph.shared_prediction import start_ranks, stream_on_all_ranks
+        from turngraph.trainer import quieten_lightning
 
     device = _device(options.device)
     model = load(options.run, options.trust_code)
