@@ -18,7 +18,7 @@ COMMANDS = {
     "report": "compare runs: mean and deviation over seeds, paired test, learning curves",
     "list": "show the recipes, methods and corpora",
 }
-RUN_A_MODEL = ("fit", "test", "predict")
+RUN_A_MODEL = ("fit", "test", "predict", "prepare")
 FIRST_RUN = ["fit", "--config", "cogat/sample"]
 USAGE_ERROR = 2
 
