@@ -115,9 +115,13 @@ class CKCL(TwoStageModule):
         weights, in_loss = self.hparams["class_weights"], self.hparams["weighted_classification"]
         return WeightedTurnReadout(task, self.schema.tasks.index(task), weights, in_loss)
 
+    def knowledge_of(self, batch: Batch) -> Tensor:
+        return self.backbone.project_knowledge(super().knowledge_of(batch))
+
     def forward(self, batch: Batch) -> Output:
-        hidden = self.backbone(self.turns(batch))
-        return Output(self._classify(hidden), {"hidden": hidden})
+        turns = self.turns(batch)
+        hidden = self.backbone(turns)
+        return Output(self._classify(hidden), {"hidden": hidden, "knowledge": turns.knowledge})
 
     def losses(self, batch: Batch, output: Output) -> dict[str, Loss]:
         settings, terms = self.hparams, super().losses(batch, output)
@@ -150,7 +154,7 @@ class CKCL(TwoStageModule):
         if not masks:
             return {}
         was_training, clean = self.backbone.training, self.hparams["reference"] == "clean"
-        turns = self.turns(batch, training=False)
+        turns = self.turns(batch, training=False, knowledge=output.features.get("knowledge"))
         copies = [getattr(self.backbone, f"mask_{name}")(turns) for name in masks] + [turns] * clean
         try:
             hidden = self.backbone.eval()(Turns.join(copies))

@@ -98,11 +98,18 @@ class TwoStageModule(DialogueModule):
         """What a saved model carries beside its weights, by the setting that names it."""
         return {"knowledge": self.knowledge}
 
-    def turns(self, batch: Batch, training: bool = True) -> Turns:
-        """A backbone's input. With `training` false it is what evaluation would give."""
+    def knowledge_of(self, batch: Batch) -> Tensor:
+        return self.scale_knowledge(batch.knowledge)
+
+    def turns(self, batch: Batch, training: bool = True, knowledge: Tensor | None = None) -> Turns:
+        """A backbone's input. With `training` false it is what evaluation would give.
+
+        Args:
+            knowledge: That of an earlier call for this batch, to save working it out again.
+        """
         return Turns(
             text=self.scale_text(self._normalised(batch.text, training and self.training).mean(1)),
-            knowledge=self.scale_knowledge(batch.knowledge),
+            knowledge=self.knowledge_of(batch) if knowledge is None else knowledge,
             speaker=batch.speaker,
             attends=batch.text.new_ones(len(batch.text)),
             edge_index=batch.edge_index,

@@ -16,7 +16,7 @@ class Turns:
 
     Attributes:
         text: [N, width]
-        knowledge: [N, relations, width]
+        knowledge: [N, relations, width], or what the backbone's `project_knowledge` made of it.
         speaker: [N] Numbered within each dialogue.
         attends: [N] 0 where a turn's attention over earlier turns is masked, and otherwise 1.
         turn_count: [dialogues]
@@ -52,6 +52,10 @@ class Backbone(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, turns: Turns) -> Tensor: ...
+
+    def project_knowledge(self, knowledge: Tensor) -> Tensor:
+        """Work that is done once a step and serves the masked copies too. Zero must give zero."""
+        return knowledge
 
     def mask_context(self, turns: Turns) -> Turns:
         """Each turn as a dialogue of its own."""

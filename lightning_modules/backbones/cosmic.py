@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightning_modules.backbones.base import Backbone, Turns
@@ -66,6 +67,17 @@ class Cosmic(Backbone):
         self.output = nn.Linear(width, hidden_size)
         self.dropout, self.recurrent_dropout = Dropout(dropout), Dropout(recurrent_dropout)
 
+    def project_knowledge(self, knowledge: Tensor) -> Tensor:
+        """Each relation's share of its cell's gates: a third of all the arithmetic."""
+        x_intent, x_effect, x_react, o_effect, o_react = knowledge.unbind(1)
+        with torch.autocast(knowledge.device.type, enabled=False):
+            gates = [
+                *self.intent.tail_gates(x_intent),
+                *self.speaker.tail_gates(x_effect, x_react),
+                *self.listener.tail_gates(o_effect, o_react),
+            ]
+        return torch.stack(gates, dim=1).unflatten(2, (self.directions, -1))
+
     def mask_context(self, turns: Turns) -> Turns:
         """CKCL's release only sets c to zero, so q, r, n and e still carry the other turns."""
         if self.context_mask == "attention":
@@ -77,8 +89,11 @@ class Cosmic(Backbone):
         with torch.autocast(turns.text.device.type, enabled=False):
             clock = _Clock(turns, self.directions)
             u = self.read_text(turns.text)
-            q, r = self._personal_states(u, turns, clock).chunk(2)
-            n = self._intents(turns.knowledge[:, 0], q, clock)
+            _, relations, directions, _ = turns.knowledge.shape
+            knowledge = in_time_order(turns.knowledge, clock.order, relations)
+            intent, *personal = knowledge.split([directions, 2 * directions, 2 * directions])
+            q, r = self._personal_states(u, personal, turns.attends, clock).chunk(2)
+            n = self._intents(intent, q, clock)
             e = self._emotions(u, torch.cat([q, r, n], dim=2), clock)
             by_turn = [each.index_select(0, at) for each, at in zip(e, clock.places, strict=True)]
             m = self.recurrent_dropout(torch.cat(by_turn, dim=1))
@@ -87,24 +102,26 @@ class Cosmic(Backbone):
             h = self.dropout(self.output(m).relu())
             return h + u if self.residual else h
 
-    def _personal_states(self, u: Tensor, turns: Turns, clock: "_Clock") -> Tensor:
+    def _personal_states(
+        self, u: Tensor, knowledge: list[Tensor], attending: Tensor, clock: "_Clock"
+    ) -> Tensor:
         """q_s' and r_s' at every step, [2D, N, state_size]."""
-        _, x_effect, x_react, o_effect, o_react = turns.knowledge.unbind(1)
+        about_speaker, about_others = knowledge
         order, sizes, size = clock.order, clock.sizes, self.context.size
 
-        def gates(cells: GRUCells, state_rows: list[int], *known: Tensor) -> tuple:
-            from_input = cells.input_gates(cells.known_gates(order, *known), sizes)
-            return from_input, cells.state_gates(state_rows)
+        def gates(cells: GRUCells, state_rows: list[int], known: Tensor) -> tuple:
+            return cells.input_gates(known, sizes), cells.state_gates(state_rows)
 
-        g_input, g_state = gates(self.context, sizes, u)
-        s_input, s_state = gates(self.speaker, sizes, x_effect, torch.cat([u, x_react], 1))
-        l_input, l_state = gates(self.listener, clock.people, o_effect, torch.cat([u, o_react], 1))
+        said, speaker, listener = F.embedding(order, u), self.speaker, self.listener
+        g_input, g_state = gates(self.context, sizes, self.context.known_gates(order, u))
+        s_input, s_state = gates(speaker, sizes, speaker.complete(about_speaker, said))
+        l_input, l_state = gates(listener, clock.people, listener.complete(about_others, said))
         history = (
             _SimpleHistory(self.score.weight)
             if self.attention == "simple"
             else _MatchingHistory(in_time_order(self.score(u), order).split(sizes, 1))
         )
-        attends = turns.attends[order].unsqueeze(2).split(sizes, 1)
+        attends = attending[order].unsqueeze(2).split(sizes, 1)
         seats = clock.seats.repeat(2, 1).unsqueeze(2).expand(-1, -1, size).split(sizes, 1)
 
         g = c = u.new_zeros(self.directions, sizes[0], size)
@@ -128,9 +145,9 @@ class Cosmic(Backbone):
             spoken[0] = spoken[0] + 0 * sum(each.sum() for each in unread)
         return torch.cat(spoken, dim=1)
 
-    def _intents(self, x_intent: Tensor, q: Tensor, clock: "_Clock") -> Tensor:
+    def _intents(self, knowledge: Tensor, q: Tensor, clock: "_Clock") -> Tensor:
         cells, sizes = self.intent, clock.sizes
-        inputs = cells.known_gates(clock.order, x_intent).baddbmm(q, cells.computed_weight)
+        inputs = cells.complete(knowledge).baddbmm_(q, cells.computed_weight)
         from_state = cells.state_gates(sizes)
         seats = clock.seats.unsqueeze(2).expand(-1, -1, cells.size).split(sizes, 1)
         everyone, intents = q.new_zeros(self.directions, clock.people[0], cells.size), []

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 
@@ -65,10 +66,27 @@ class GRUCells(nn.Module):
         for parameter in self.parameters():
             nn.init.uniform_(parameter, -(size**-0.5), size**-0.5)
 
-    def known_gates(self, order: Tensor, *inputs: Tensor) -> Tensor:
-        """Each role's input [N, size] to its share of the gates in time order, [K, N, 3 × size]."""
-        roles = zip(self.known, inputs, strict=True)
-        return torch.cat([in_time_order(linear(x), order) for linear, x in roles])
+    def known_gates(self, order: Tensor, x: Tensor) -> Tensor:
+        """A single role's input [N, size] to its share of the gates in time order."""
+        return in_time_order(self.known[0](x), order)
+
+    def tail_gates(self, *tails: Tensor) -> list[Tensor]:
+        """Only the share that the last columns of each role's input give, [N, D × 3 × size]."""
+        roles = zip(self.known, tails, strict=True)
+        return [F.linear(x, linear.weight[:, -x.size(1) :]) for linear, x in roles]
+
+    def complete(self, tail_gates: Tensor, head: Tensor | None = None) -> Tensor:
+        """The whole known share of the gates [K, N, 3 × size], from the tails' in time order.
+
+        Args:
+            head: [D, N, size] The first columns of the last role's input. Other roles have none.
+        """
+        bias = torch.cat([linear.bias for linear in self.known]).view(len(tail_gates), 1, -1)
+        gates = tail_gates + bias
+        if head is not None:
+            weight = self.known[-1].weight[:, : head.size(2)].unflatten(0, (len(head), -1))
+            gates[-len(head) :].baddbmm_(head, weight.mT)
+        return gates
 
     def input_gates(self, known: Tensor, sizes: Sequence[int]) -> StepwiseLinear:
         return StepwiseLinear(self.computed_weight, known, sizes)
@@ -78,11 +96,12 @@ class GRUCells(nn.Module):
         return StepwiseLinear(self.state_weight, bias, sizes)
 
 
-def in_time_order(x: Tensor, order: Tensor) -> Tensor:
-    """[N, D × size] to [D, N, size], given the rows [D, N] that each direction reads in turn."""
-    directions, rows = order.shape
-    flat = order * directions + torch.arange(directions, device=x.device).unsqueeze(1)
-    return x.view(rows * directions, -1).index_select(0, flat.flatten()).view(directions, rows, -1)
+def in_time_order(x: Tensor, order: Tensor, roles: int = 1) -> Tensor:
+    """[N, K × size] to [K, N, size], given the rows [D, N] that each direction reads in turn."""
+    order = order.repeat(roles, 1)
+    cells, rows = order.shape
+    flat = order * cells + torch.arange(cells, device=x.device).unsqueeze(1)
+    return x.view(rows * cells, -1).index_select(0, flat.flatten()).view(cells, rows, -1)
 
 
 def gru_step(from_input: Tensor, from_state: Tensor, state: Tensor) -> Tensor:

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import os
 
 import pytest
@@ -111,6 +112,7 @@ def test_cosmic_equals_the_slow_recurrence(device):
         counts = turns.turn_count.tolist()
         each = zip(turns.text.split(counts), turns.knowledge.split(counts), speakers, strict=True)
         slow = torch.cat([slow_cosmic(model, *dialogue, attend=not masked) for dialogue in each])
+        turns = dataclasses.replace(turns, knowledge=model.project_knowledge(turns.knowledge))
         fast = model(model.mask_context(turns) if masked else turns)
         assert_same_value_and_gradients(fast, slow, list(model.parameters()))
 
