@@ -131,7 +131,8 @@ class PointerGenerator(nn.Module):
             state = summaries.float().unsqueeze(1)
             from_input = F.linear(inputs.float(), cell.weight_ih, cell.bias_ih)
             from_state = F.linear(state, cell.weight_hh, cell.bias_hh)
-            state = gru_step(*torch.broadcast_tensors(from_input, from_state), state.expand(shape))
+            from_input, from_state = torch.broadcast_tensors(from_input, from_state)
+            state = gru_step(from_input, from_state, state.expand(shape))
         owner = np.arange(shape[0]).repeat(shape[1])
         return Rows(inputs.expand(shape).flatten(0, 1), state.flatten(0, 1), owner)
 

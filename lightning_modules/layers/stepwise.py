@@ -1,7 +1,7 @@
 """Parts for time loops that no library runs, with all that can be hoisted out of the loop."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
@@ -66,13 +66,17 @@ class GRUCells(nn.Module):
         for parameter in self.parameters():
             nn.init.uniform_(parameter, -(size**-0.5), size**-0.5)
 
+    @property
+    def _known(self) -> list[nn.Linear]:
+        return cast(list[nn.Linear], list(self.known))
+
     def known_gates(self, order: Tensor, x: Tensor) -> Tensor:
         """A single role's input [N, size] to its share of the gates in time order."""
         return in_time_order(self.known[0](x), order)
 
     def tail_gates(self, *tails: Tensor) -> list[Tensor]:
         """Only the share that the last columns of each role's input give, [N, D × 3 × size]."""
-        roles = zip(self.known, tails, strict=True)
+        roles = zip(self._known, tails, strict=True)
         return [F.linear(x, linear.weight[:, -x.size(1) :]) for linear, x in roles]
 
     def complete(self, tail_gates: Tensor, head: Tensor | None = None) -> Tensor:
@@ -81,10 +85,10 @@ class GRUCells(nn.Module):
         Args:
             head: [D, N, size] The first columns of the last role's input. Other roles have none.
         """
-        bias = torch.cat([linear.bias for linear in self.known]).view(len(tail_gates), 1, -1)
+        bias = torch.cat([linear.bias for linear in self._known]).view(len(tail_gates), 1, -1)
         gates = tail_gates + bias
         if head is not None:
-            weight = self.known[-1].weight[:, : head.size(2)].unflatten(0, (len(head), -1))
+            weight = self._known[-1].weight[:, : head.size(2)].unflatten(0, (len(head), -1))
             gates[-len(head) :].baddbmm_(head, weight.mT)
         return gates
 
