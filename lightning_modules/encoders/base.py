@@ -53,3 +53,10 @@ class Encoder(nn.Module, ABC):
 
     def gains_from_bf16(self, device: torch.device) -> bool:
         return False
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Natively: emulated bf16 is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

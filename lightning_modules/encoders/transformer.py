@@ -14,10 +14,10 @@ from transformers import AttentionInterface, AutoConfig, AutoModel, AutoTokenize
 
 from graphs.errors import TurngraphError
 from graphs.tokenizers import RESERVED_MARKERS, SubwordTokenizer
-from lightning_modules.encoders.base import Encoder
+from lightning_modules.encoders.base import Encoder, has_bf16
 from lightning_modules.layers.attention import packed_attention
 from lightning_modules.layers.dropout import replace_dropout
-from lightning_modules.layers.packing import Packing
+from lightning_modules.layers.packing import Packing, round_rows
 
 PACKED_ATTENTION = "turngraph_packed"
 POSITIONS_AFTER_PADDING = {"camembert", "mpnet", "roberta", "xlm-roberta"}
@@ -40,7 +40,7 @@ def _attend(
     **_: Any,
 ) -> tuple[Tensor, None]:
     q, k, v = (each.squeeze(0).transpose(0, 1) for each in (query, key, value))
-    return packed_attention(q, k, v, packing, dropout, scaling).unsqueeze(0), None
+    return round_rows(packed_attention(q, k, v, packing, dropout, scaling)).unsqueeze(0), None
 
 
 AttentionInterface.register(PACKED_ATTENTION, _attend)
@@ -144,8 +144,8 @@ class TransformerEncoder(Encoder):
             inputs["token_type_ids"] = torch.zeros_like(tokens) if segments is None else segments
         if self.packed:
             inputs["position_ids"] = packing.positions + self.first_position
-            row = {name: tensor.unsqueeze(0) for name, tensor in inputs.items()}
-            return run(**row, packing=packing).squeeze(0)
+            row = {name: round_rows(tensor).unsqueeze(0) for name, tensor in inputs.items()}
+            return run(**row, packing=packing).squeeze(0)[: packing.total]
 
         outputs = []
         for real, *block in zip(packing.masks, *map(packing.pad, inputs.values()), strict=True):
@@ -157,10 +157,7 @@ class TransformerEncoder(Encoder):
         return packing.first(states) if self.tokenizer.frame.opening else packing.last(states)
 
     def gains_from_bf16(self, device: torch.device) -> bool:
-        """Emulated bf16 is slower than fp32."""
-        if device.type == "cuda":
-            return torch.cuda.is_bf16_supported(including_emulation=False)
-        return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        return has_bf16(device)
 
 
 def _model_options(config: Any) -> dict[str, Any]:

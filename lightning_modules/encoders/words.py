@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from graphs.tokenizers import RESERVED_MARKERS, WordTokenizer
 from lightning_modules import json_state
-from lightning_modules.encoders.base import Encoder
+from lightning_modules.encoders.base import Encoder, has_bf16
 from lightning_modules.encoders.word_vectors import read_word_vectors
 from lightning_modules.layers.dropout import Dropout
 from lightning_modules.layers.packing import Packing
@@ -18,6 +18,8 @@ from lightning_modules.layers.recurrent import Cell, PackedRNN
 
 DESCRIPTION_FILE = "words.json"
 UNKNOWN_SMOOTHING = 5
+# In a narrower encoder, converting to bf16 takes the time that its products save.
+BF16_WIDTH = 512
 
 
 class WordEncoder(Encoder):
@@ -86,6 +88,10 @@ class WordEncoder(Encoder):
 
     def summarise(self, states: Tensor, packing: Packing) -> Tensor:
         return packing.max(states)
+
+    def gains_from_bf16(self, device: torch.device) -> bool:
+        """On CUDA the recurrent layer runs in fp32 either way."""
+        return self.width >= BF16_WIDTH and device.type == "cpu" and has_bf16(device)
 
     def get_extra_state(self) -> Tensor:
         """The vocabulary, as bytes: embeddings mean nothing without it."""

@@ -10,6 +10,9 @@ from lightning_modules.layers.dropout import Dropout
 from lightning_modules.layers.dropout import dropout as drop
 from lightning_modules.layers.packing import Packing
 
+# Up to this length, bf16 on CPU saves less than it costs to compile a kernel for each block.
+SHORT = 64
+
 
 def packed_attention(
     query: Tensor,
@@ -46,6 +49,9 @@ def packed_attention(
 def _attend(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, rate: float, scale: float | None
 ) -> Tensor:
+    if q.is_cpu and q.dtype == torch.bfloat16 and q.size(2) <= SHORT:
+        with torch.autocast("cpu", enabled=False):
+            return _attend(q.float(), k.float(), v.float(), mask, rate, scale).bfloat16()
     if not (rate and q.is_cpu):
         return F.scaled_dot_product_attention(q, k, v, mask, rate, scale=scale)
     # Torch's fused CPU kernel has no dropout, and its fallback is slower than this.

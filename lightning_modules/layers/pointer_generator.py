@@ -117,22 +117,25 @@ class PointerGenerator(nn.Module):
         self.switch = nn.Linear(3 * width, 1)
 
     def step(self, inputs: Tensor, state: Tensor, owner: np.ndarray) -> Rows:
-        # A recurrence in half precision drifts.
-        with torch.autocast(inputs.device.type, enabled=False):
-            return Rows(inputs, self.cell(inputs.float(), state.float()), owner)
+        return Rows(inputs, self._next_state(inputs[None], state[None])[0], owner)
+
+    def _next_state(self, inputs: Tensor, state: Tensor) -> Tensor:
+        """`nn.GRUCell` on operands that broadcast. A state kept in half precision would drift."""
+        cell, state = self.cell, state.float()
+        from_input, from_state = torch.broadcast_tensors(
+            F.linear(inputs, cell.weight_ih, cell.bias_ih).float(),
+            F.linear(state, cell.weight_hh, cell.bias_hh).float(),
+        )
+        with torch.autocast(state.device.type, enabled=False):
+            return gru_step(from_input, from_state, state.expand(*from_state.shape[:2], -1))
 
     def start(self, inputs: Tensor, summaries: Tensor) -> Rows:
         """The first step of J sequences for each of B texts, from the texts' `summaries` [B, d].
 
         `inputs` is [B, J, d], or [1, J, d] where all texts share them.
         """
-        cell, shape = self.cell, (len(summaries), *inputs.shape[1:])
-        with torch.autocast(inputs.device.type, enabled=False):
-            state = summaries.float().unsqueeze(1)
-            from_input = F.linear(inputs.float(), cell.weight_ih, cell.bias_ih)
-            from_state = F.linear(state, cell.weight_hh, cell.bias_hh)
-            from_input, from_state = torch.broadcast_tensors(from_input, from_state)
-            state = gru_step(from_input, from_state, state.expand(shape))
+        state = self._next_state(inputs, summaries.unsqueeze(1))
+        shape = state.shape
         owner = np.arange(shape[0]).repeat(shape[1])
         return Rows(inputs.expand(shape).flatten(0, 1), state.flatten(0, 1), owner)
 

@@ -1,5 +1,6 @@
 """LSTMs and GRUs over packed sequences, in which padding never takes a step."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from lightning_modules.layers.dropout import Dropout
-from lightning_modules.layers.packing import Packing
+from lightning_modules.layers.packing import Packing, round_rows
 
 Cell = Literal["lstm", "gru"]
 
@@ -75,30 +76,48 @@ def _library_rnn(rnn: nn.Module, x: Tensor, order: Tensor, steps: Steps) -> Tens
 
 def _cpu_rnn(rnn: nn.Module, x: Tensor, order: Tensor, steps: Steps) -> Tensor:
     """Torch's packed RNNs on CPU allocate a whole-batch gradient at every step; this does not."""
-    directions: list[list[Any]] = rnn.all_weights  # type: ignore[assignment]
-    lstm = isinstance(rnn, nn.LSTM)
-    projected = torch.cat(
-        [
-            F.linear(x, input_weight, input_bias + state_bias if lstm else input_bias)
-            for input_weight, _, input_bias, state_bias in directions
-        ]
-    )
-    direction = torch.arange(len(directions)).unsqueeze(1)
-    gates = _rows_of(projected, order[: len(directions)] + len(x) * direction)
-    weight = torch.stack([state_weight for _, state_weight, _, _ in directions])
+    weights: list[list[Tensor]] = rnn.all_weights  # type: ignore[assignment]
+    input_weight, weight, input_bias, bias = map(torch.stack, zip(*weights, strict=True))
+    lstm, directions = isinstance(rnn, nn.LSTM), len(weights)
+    direction = torch.arange(directions).unsqueeze(1)
+    input_bias = input_bias + bias if lstm else input_bias
+    projected = F.linear(round_rows(x), input_weight.flatten(0, 1), input_bias.flatten())
+    rows = order[:directions] * directions + direction
+    inputs = _rows_of(projected.view(-1, weight.size(1)), rows)
     with torch.autocast("cpu", enabled=False):
-        gates, sizes = gates.to(weight.dtype), steps.sizes.tolist()
+        weight, sizes = weight.to(inputs.dtype), steps.sizes.tolist()
         if lstm:
-            states = _LSTMLoop.apply(gates, weight, sizes)
+            states = _LSTMLoop.apply(inputs, weight, sizes)
         else:
-            bias = torch.stack([state_bias for *_, state_bias in directions])
-            states = _GRULoop.apply(gates, weight, bias[:, None], sizes)
-    places = steps.places[: len(directions)] + states.size(1) * direction
+            states = _GRULoop.apply(inputs, weight, bias[:, None], sizes)
+    places = steps.places[:directions] + states.size(1) * direction
     return _rows_of(states.flatten(0, 1), places.T).flatten(1)
 
 
 def _rows_of(x: Tensor, rows: Tensor) -> Tensor:
     return x.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+
+def _buffer(inputs: Tensor, width: int) -> Tensor:
+    """Only products are in bf16: a state that was kept in it would drift."""
+    dtype = torch.promote_types(inputs.dtype, torch.float32)
+    return inputs.new_empty(*inputs.shape[:2], width, dtype=dtype)
+
+
+def _record(
+    ctx: Any, inputs: Tensor, width: int, sizes: list[int]
+) -> tuple[Tensor, Sequence[Tensor]]:
+    """A buffer, and each step's part of it. With no backward pass, all steps share one part."""
+    if any(ctx.needs_input_grad):
+        whole = _buffer(inputs, width)
+        return whole, whole.split(sizes, 1)
+    shared = _buffer(inputs[:, : sizes[0]], width)
+    return shared, [shared[:, :size] for size in sizes]
+
+
+def _product(x: Tensor, weight: Tensor) -> Tensor:
+    """Multiplies in the precision of the weight, and answers in that of x."""
+    return torch.bmm(x.to(weight.dtype), weight).to(x.dtype)
 
 
 def _previous_places(sizes: list[int]) -> Tensor:
@@ -114,25 +133,28 @@ class _LSTMLoop(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, gates: Tensor, weight: Tensor, sizes: list[int]) -> Tensor:
-        gates = gates.clone()
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, sizes: list[int]) -> Tensor:
         size = weight.size(2)
-        states, cells = gates.new_empty(2, *gates.shape[:2], size)
+        states = _buffer(inputs, size)
+        gates, gate_steps = _record(ctx, inputs, 4 * size, sizes)
+        cells, cell_steps = _record(ctx, inputs, size, sizes)
         # Contiguous, because a product with a transposed matrix repacks it at every step.
         transposed = weight.mT.contiguous()
         state = cell = None
-        for now, new_state, new_cell in zip(
-            *(each.split(sizes, 1) for each in (gates, states, cells)), strict=True
+        for given, now, new_state, new_cell in zip(
+            inputs.split(sizes, 1), gate_steps, states.split(sizes, 1), cell_steps, strict=True
         ):
             running = now.size(1)
+            now.copy_(given)
             if state is not None:
-                now += torch.bmm(state[:, :running], transposed)
+                now += _product(state[:, :running], transposed)
             write, keep, proposal, read = now.split(size, 2)
             now[..., : 2 * size].sigmoid_()
-            torch.mul(write, proposal.tanh_(), out=new_cell)
+            written = write * proposal.tanh_()
             if cell is not None:
-                new_cell.addcmul_(keep, cell[:, :running])
-            state, cell = torch.mul(read.sigmoid_(), new_cell.tanh(), out=new_state), new_cell
+                written.addcmul_(keep, cell[:, :running])
+            cell = new_cell.copy_(written)
+            state = torch.mul(read.sigmoid_(), written.tanh_(), out=new_state)
         ctx.save_for_backward(gates, weight, states, cells)
         ctx.sizes = sizes
         return states
@@ -165,12 +187,13 @@ class _LSTMLoop(torch.autograd.Function):
             list(zip(*(each.split(sizes, 1) for each in per_step), strict=True))
         ):
             if later is not None:
-                to_state[:, : later[0].size(1)] += torch.bmm(later[0], weight)
+                to_state[:, : later[0].size(1)] += _product(later[0], weight)
             to_cell = to_state * slope
             if later is not None:
                 to_cell[:, : later[0].size(1)].addcmul_(later[1], later[2])
             now *= torch.cat([to_cell, to_cell, to_cell, to_state], dim=2)
             later = (now, to_cell, kept)
+        gradients, states = gradients.to(weight.dtype), states.to(weight.dtype)
         return gradients, gradients[:, starters:].mT @ states.index_select(1, previous), None
 
 
@@ -178,18 +201,19 @@ class _GRULoop(torch.autograd.Function):
     """The same for a GRU, whose state bias [D, 1, 3h] cannot join the inputs' share."""
 
     @staticmethod
-    def forward(ctx: Any, gates: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> Tensor:
-        gates = gates.clone()
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> Tensor:
         size = weight.size(2)
-        states, recalled = gates.new_empty(2, *gates.shape[:2], size)
+        states = _buffer(inputs, size)
+        gates, gate_steps = _record(ctx, inputs, 3 * size, sizes)
+        recalled, recalled_steps = _record(ctx, inputs, size, sizes)
         transposed = weight.mT.contiguous()
-        state = gates.new_zeros(len(gates), sizes[0], size)
-        for now, new_state, new_recalled in zip(
-            *(each.split(sizes, 1) for each in (gates, states, recalled)), strict=True
+        state = states.new_zeros(len(states), sizes[0], size)
+        for given, now, new_state, new_recalled in zip(
+            inputs.split(sizes, 1), gate_steps, states.split(sizes, 1), recalled_steps, strict=True
         ):
             state = state[:, : now.size(1)]
-            from_state = torch.baddbmm(bias, state, transposed)
-            now[..., : 2 * size].add_(from_state[..., : 2 * size]).sigmoid_()
+            from_state = _product(state, transposed).add_(bias)
+            now.copy_(given)[..., : 2 * size].add_(from_state[..., : 2 * size]).sigmoid_()
             reset, keep, proposal = now.split(size, 2)
             proposal.addcmul_(reset, new_recalled.copy_(from_state[..., 2 * size :])).tanh_()
             state = torch.lerp(proposal, state, keep, out=new_state)
@@ -221,9 +245,10 @@ class _GRULoop(torch.autograd.Function):
             list(zip(*(each.split(sizes, 1) for each in (gradients, totals, keep)), strict=True))
         ):
             if later is not None:
-                to_state[:, : later[0].size(1)] += torch.bmm(later[0], weight).addcmul_(*later[1:])
+                to_state[:, : later[0].size(1)] += _product(later[0], weight).addcmul_(*later[1:])
             now.unflatten(2, (3, -1)).mul_(to_state[:, :, None])
             later = (now, to_state, kept)
-        weight_gradient, bias_gradient = gradients.mT @ previous, gradients.sum(1, keepdim=True)
+        weight_gradient = gradients.to(weight.dtype).mT @ previous.to(weight.dtype)
+        bias_gradient = gradients.sum(1, keepdim=True)
         torch.mul(to_proposal, totals, out=gradients.chunk(3, 2)[2])
         return gradients, weight_gradient, bias_gradient, None
