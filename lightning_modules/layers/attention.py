@@ -6,11 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lightning_modules.layers.cpu_bf16 import small_products
 from lightning_modules.layers.dropout import Dropout
 from lightning_modules.layers.dropout import dropout as drop
 from lightning_modules.layers.packing import Packing
 
-# Up to this length, bf16 on CPU saves less than it costs to compile a kernel for each block.
+# Up to this length, attention is faster in fp32 than in bf16 on CPU.
 SHORT = 64
 
 
@@ -50,7 +51,7 @@ def _attend(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, rate: float, scale: float | None
 ) -> Tensor:
     if q.is_cpu and q.dtype == torch.bfloat16 and q.size(2) <= SHORT:
-        with torch.autocast("cpu", enabled=False):
+        with small_products():
             return _attend(q.float(), k.float(), v.float(), mask, rate, scale).bfloat16()
     if not (rate and q.is_cpu):
         return F.scaled_dot_product_attention(q, k, v, mask, rate, scale=scale)

@@ -5,13 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 # The attention cells of padding that cost as much as starting another block.
 CELLS_PER_BLOCK = {"cpu": 2**12, "accelerator": 2**21}
-SIZES_PER_DOUBLING = 16
-FINEST_STEP = 16
 
 
 class Packing:
@@ -116,18 +113,6 @@ class Packing:
     def unpad(self, blocks: Sequence[Tensor]) -> Tensor:
         rows = [block.flatten(0, 1) for block in blocks]
         return (torch.cat(rows) if len(rows) > 1 else rows[0]).index_select(0, self._indices[1])
-
-
-def round_rows(x: Tensor) -> Tensor:
-    """Adds rows of zeros, up to one of a few sizes, where products run in bf16 on CPU.
-
-    There each new shape compiles a kernel, which takes longer than a product of 1,000 rows.
-    """
-    if not (x.is_cpu and torch.is_autocast_enabled("cpu")):
-        return x
-    step = max(FINEST_STEP, 2 ** (len(x).bit_length() - 1) // SIZES_PER_DOUBLING)
-    spare = -len(x) % step
-    return F.pad(x, (0, 0) * (x.ndim - 1) + (0, spare)) if spare else x
 
 
 def mean_by(x: Tensor, group: Tensor, groups: int) -> Tensor:

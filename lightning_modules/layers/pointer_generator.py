@@ -9,11 +9,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from graphs.tokenizers import WordTokenizer
+from lightning_modules.layers.cpu_bf16 import small_products
 from lightning_modules.layers.packing import Packing
 from lightning_modules.layers.stepwise import gru_step
 
 # Stands for log 0, whose gradients would be NaN.
 IMPOSSIBLE = -1e9
+ROWS_AT_ONCE = 64
 
 
 class Histories:
@@ -24,6 +26,7 @@ class Histories:
 
     def __init__(self, vectors: Tensor, words: Tensor, packing: Packing, spare_words: int) -> None:
         self.packing, self.spare_words = packing, spare_words
+        vectors = vectors.float() if vectors.is_cpu else vectors
         self.vectors, self.words = packing.pad(vectors), packing.pad(words)
 
 
@@ -36,6 +39,7 @@ class Attention:
         context: [N, d] The weighted mean of the word vectors.
     """
 
+    @small_products()
     def __init__(self, queries: Tensor, owner: np.ndarray, histories: Histories) -> None:
         packing = histories.packing
         counts = np.bincount(owner, minlength=len(packing))
@@ -175,7 +179,7 @@ class PointerGenerator(nn.Module):
         )
         attention, switch = self.attend(rows, histories)
         logits, size = F.linear(rows.state, lexicon.table), len(lexicon.table)
-        generated = -F.cross_entropy(logits, wanted.clamp(max=size - 1), reduction="none")
+        generated = _log_softmax_at(logits, wanted.clamp(max=size - 1))
         return torch.logaddexp(
             F.logsigmoid(switch) + generated.masked_fill(wanted >= size, IMPOSSIBLE),
             F.logsigmoid(-switch) + attention.log_weight_on(wanted),
@@ -213,3 +217,10 @@ class PointerGenerator(nn.Module):
         attention = Attention(rows.state, rows.owner, histories)
         switch = self.switch(torch.cat([rows.state, attention.context, rows.input], dim=1))
         return attention, switch.squeeze(1).float()
+
+
+def _log_softmax_at(logits: Tensor, wanted: Tensor) -> Tensor:
+    """On CPU a few rows at a time, so that the temporaries are small and stay in the cache."""
+    rows = ROWS_AT_ONCE if logits.is_cpu else len(logits)
+    parts = zip(logits.split(rows), wanted.split(rows), strict=True)
+    return -torch.cat([F.cross_entropy(x, y, reduction="none") for x, y in parts])

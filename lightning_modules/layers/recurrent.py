@@ -9,8 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
+from lightning_modules.layers.cpu_bf16 import round_rows
 from lightning_modules.layers.dropout import Dropout
-from lightning_modules.layers.packing import Packing, round_rows
+from lightning_modules.layers.packing import Packing
 
 Cell = Literal["lstm", "gru"]
 

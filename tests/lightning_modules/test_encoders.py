@@ -5,12 +5,13 @@ from transformers import AutoModel, AutoTokenizer
 import turngraph
 from graphs.errors import TurngraphError
 from lightning_modules import Baseline, CoGAT
-from lightning_modules.encoders import make_encoder
+from lightning_modules.encoders import make_encoder, transformer
 from lightning_modules.layers.packing import Packing
 from lightning_modules.model_folder import ModelFolder
 from tests.samples import CHATS, SMALL, TURN_TASKS
 from turngraph.checks import prepared
 
+CPU = torch.device("cpu")
 TEXTS = ["The kettle broke again, and again, and yet again!", "No.", "Why is it so late?", "Ok."]
 
 
@@ -45,6 +46,29 @@ def test_encoder_equals_stock_transformers_on_each_text_alone(architecture, tiny
     summary = [each[text.index(0)] for each, text in zip(alone, ids, strict=True)]
     ours = encoder.summarise(states, packing).cpu()
     torch.testing.assert_close(ours, torch.stack(summary), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("architecture", ["bert", "roberta", "distilbert"])
+def test_rows_added_for_bf16_change_no_state_or_gradient(architecture, tiny_encoder, monkeypatch):
+    encoder, packing = encoder_named(tiny_encoder(architecture)).eval(), Packing([9, 2, 6], CPU)
+    tokens, probe = torch.arange(5, 22), torch.randn(17, encoder.width)
+
+    def results():
+        states = encoder(tokens, packing)
+        return states, torch.autograd.grad(states, list(encoder.parameters()), probe)
+
+    expected = results()
+    with torch.autocast("cpu", torch.bfloat16):
+        torch.testing.assert_close(encoder(tokens, packing).float(), expected[0], atol=0.05, rtol=0)
+    monkeypatch.setattr(transformer, "round_rows", lambda x: torch.cat([x, 0 * x[:7].detach()]))
+    torch.testing.assert_close(results(), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("native", [True, False])
+def test_only_wide_word_encoders_take_bf16_and_only_where_it_is_native(native, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    narrow, wide = (make_encoder("bigru", 8, width, 0.1) for width in (256, 800))
+    assert [narrow.gains_from_bf16(CPU), wide.gains_from_bf16(CPU)] == [False, native]
 
 
 def test_pretrained_encoder_starts_with_dropout_on(tiny_encoder):

@@ -9,6 +9,7 @@ from torch_geometric.nn import GATConv, RGCNConv
 from torch_geometric.utils import add_remaining_self_loops
 
 from lightning_modules.layers.attention import TurnAttention, packed_attention
+from lightning_modules.layers.cpu_bf16 import round_rows
 from lightning_modules.layers.dense_graphs import DenseGraphs
 from lightning_modules.layers.dropout import dropout
 from lightning_modules.layers.graph_attention import GraphAttention, co_attention
@@ -62,6 +63,8 @@ def check_rnn(sizes, cell, bidirectional, device):
     x = random_input(sum(sizes), 3, device=device)
     one_by_one = torch.cat([rnn.layers[1](rnn.layers[0](piece)[0])[0] for piece in x.split(sizes)])
     assert_same_function(rnn(x, Packing(sizes, device)), one_by_one, [x, *rnn.parameters()])
+    with torch.inference_mode():
+        torch.testing.assert_close(rnn(x, Packing(sizes, device)), one_by_one)
 
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=6), st.booleans())
@@ -72,6 +75,32 @@ def test_lstm_equals_torch_on_any_lengths(sizes, bidirectional):
 @pytest.mark.parametrize("cell", ["lstm", "gru"])
 def test_rnn_equals_torch_on_each_sequence_alone(cell, device):
     check_rnn([3, 1, 7, 3], cell, True, device)
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+def test_rnn_in_bf16_stays_near_fp32_over_hundreds_of_steps(cell):
+    sizes, rnn = [300, 7, 41], PackedRNN(8, 16, cell=cell)
+    x = random_input(sum(sizes), 8, dtype=torch.float32)
+    exact = rnn(x, Packing(sizes, CPU))
+    with torch.autocast("cpu", torch.bfloat16):
+        ours = rnn(x, Packing(sizes, CPU))
+    assert ours.dtype == torch.float32
+    probe, inputs = torch.randn_like(ours), [x, *rnn.parameters()]
+    results = [(y, *torch.autograd.grad(y, inputs, probe)) for y in (ours, exact)]
+    for rounded, expected in zip(*results, strict=True):
+        assert 0 < (rounded - expected).norm() < 0.01 * expected.norm()
+
+
+@given(st.integers(1, 20_000))
+def test_rounding_adds_few_rows_and_only_under_autocast(rows):
+    x = torch.ones(rows, 1)
+    assert round_rows(x) is x
+    with torch.autocast("cpu", torch.bfloat16):
+        rounded = round_rows(x)
+        assert round_rows(rounded) is rounded
+    assert len(rounded) % 16 == 0
+    assert 0 <= len(rounded) - rows < max(16, rows / 16)
+    assert rounded[:rows].all() and not rounded[rows:].any()
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])

@@ -85,7 +85,8 @@ def paper_loss(model, dialogues, teacher_forcing):
 
 
 @pytest.mark.parametrize("teacher_forcing", [1.0, 0.0])
-def test_loss_equals_the_full_vocabulary_formula(teacher_forcing, device):
+def test_loss_equals_the_full_vocabulary_formula(teacher_forcing, device, monkeypatch):
+    monkeypatch.setattr("lightning_modules.layers.pointer_generator.ROWS_AT_ONCE", 5)
     model = tiny(teacher_forcing=teacher_forcing, dropout=0.0, word_dropout=0.0).to(device).train()
     model.encoder.unknown_rate.zero_()
     dialogues, weights = [*BOOKINGS, STRANGER], list(model.parameters())
