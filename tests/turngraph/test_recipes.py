@@ -7,21 +7,12 @@ import pytest
 import yaml
 from msgspec.structs import replace
 
+from benchmarks.inputs import EDITIONS
 from datamodules.readers import read_corpus
 from tests.ckcl_samples import write_atomic
 from tests.runs import metrics_of
 from turngraph.recipes import recipes
 
-EDITIONS = {
-    "dailydialog": "official",
-    "dialogre": "v2-en",
-    "docred": "official",
-    "emorynlp": "dialogxl-json",
-    "iemocap": "dialogxl-json",
-    "mastodon": "cogat-json",
-    "meld": "csv",
-    "multiwoz": "2.1-star-tsv",
-}
 PAIRINGS = [name for name in recipes() if name.partition("/")[2].removesuffix("-paper") in EDITIONS]
 
 

@@ -1,0 +1,105 @@
+seed_everything: 0
+run_dir: null
+init_from: null
+patience: null
+checkpoint_minutes: 5.0
+recipe:
+- --config
+- cogat/sample
+- --model.hidden_size=8
+- --model.embedding_size=4
+- --model.heads=2
+- --data.batch_size=32
+- --trainer.max_epochs=1
+- --trainer.accelerator=cpu
+wandb:
+  project: null
+  entity: null
+  offline: false
+  log_model: false
+  log_errors: 0
+model:
+  class_path: lightning_modules.CoGAT
+  init_args:
+    layers: 2
+    heads: 2
+    graph_dropout: 0.1
+    speaker_reach: 1
+    recurrent_tasks:
+    - act
+    speaker_graph: true
+    cross_turn_edges: true
+    cross_task_edges: true
+    interaction: joint
+    encoder: bilstm
+    context: full
+    embedding_size: 4
+    word_vectors: null
+    hidden_size: 8
+    dropout: 0.3
+    max_tokens: 512
+    learning_rate: 0.003
+    encoder_learning_rate: 3.0e-05
+    weight_decay: 0.01
+    warmup: 0.1
+    schedule: linear
+    loss_reduction: mean
+    edges: all
+data:
+  class_path: datamodules.SampleDataModule
+  init_args:
+    path: null
+    edition: null
+    split_seed: 0
+    batch_size: 32
+    eval_tokens: 8192
+    tasks: null
+    metrics: null
+    domains: null
+    exclude_domains: null
+    fraction: 1.0
+    val_fraction: 1.0
+    fraction_seed: 10
+    length_pool: 1
+trainer:
+  accelerator: cpu
+  strategy: auto
+  devices: auto
+  num_nodes: 1
+  precision: null
+  logger: null
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: 1
+  min_epochs: null
+  max_steps: -1
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: null
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: null
+  check_val_every_n_epoch: 1
+  num_sanity_val_steps: 0
+  log_every_n_steps: null
+  enable_checkpointing: false
+  enable_progress_bar: null
+  enable_model_summary: false
+  accumulate_grad_batches: 1
+  gradient_clip_val: 1.0
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: false
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
