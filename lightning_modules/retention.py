@@ -1,6 +1,6 @@
 """Two ways to keep old domains while learning a new one. The datamodule supplies the old data."""
 
-import math
+import os
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,9 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector
+from torch_geometric.data import Batch
 
-from graphs.store import GraphStore
-from lightning_modules.losses import Loss, sum_over_ranks
+from lightning_modules.losses import Loss, combine, sum_over_ranks
 
 
 class ElasticWeights(pl.Callback):
@@ -36,7 +36,7 @@ class ElasticWeights(pl.Callback):
             # cuDNN has no backward pass in evaluation mode.
             part.training = isinstance(part, nn.RNNBase)
         for graph in chosen[trainer.global_rank :: trainer.world_size]:
-            gradient = _gradient(pl_module, store, [graph])
+            gradient = _example_gradient(pl_module, store.batch([graph]))
             fisher.addcmul_(gradient, gradient)
         pl_module.train()
         self.tensors = {"anchor": anchor, "fisher": sum_over_ranks(fisher) / len(chosen)}
@@ -62,9 +62,18 @@ class EpisodicMemory(pl.Callback):
         self.store = trainer.datamodule.source_graphs(fraction=self.fraction)
         self.graphs = self.store.labelled()
 
+    @torch.enable_grad()
+    def old_gradient(self, trainer: Any, model: Any) -> Tensor:
+        """On this step's draw of remembered examples, which the ranks share out."""
+        draws = np.random.default_rng([int(os.environ.get("PL_GLOBAL_SEED", 0)), model.global_step])
+        drawn = draws.permutation(self.graphs)[: self.batch_size]
+        own = drawn[trainer.global_rank :: trainer.world_size]
+        terms = _terms(model, self.store.batch(own if len(own) else drawn[:1]))
+        loss, _ = combine(terms, average=True, filler=not len(own))
+        return sum_over_ranks(_gradient(model, [loss])) / trainer.world_size
+
     def on_before_optimizer_step(self, trainer: Any, pl_module: Any, optimizer: Any) -> None:
-        drawn = torch.randperm(len(self.graphs))[: math.ceil(self.batch_size / trainer.world_size)]
-        old = sum_over_ranks(_gradient(pl_module, self.store, self.graphs[drawn.numpy()]))
+        old = self.old_gradient(trainer, pl_module)
         gradients: list[Any] = [parameter.grad for parameter in _trained(pl_module)]
         projected = project(parameters_to_vector(gradients), old)
         pieces = projected.split([gradient.numel() for gradient in gradients])
@@ -82,16 +91,25 @@ def _trained(model: nn.Module) -> list[nn.Parameter]:
     return [parameter for parameter in model.parameters() if parameter.requires_grad]
 
 
-@torch.enable_grad()
-def _gradient(model: Any, store: GraphStore, graphs: Any) -> Tensor:
-    """Of this rank's loss on those graphs, as one vector. No parameter's `grad` changes."""
-    batch = store.batch(graphs).to(model.device)
+def _terms(model: Any, batch: Batch) -> dict[str, Loss]:
+    batch = batch.to(model.device)
     with model.trainer.precision_plugin.forward_context():
-        terms = model.task_losses(batch, model(batch)).values()
-    means = [term.weight * term.total / _at_least_one(term.count) for term in terms]
+        return model.task_losses(batch, model(batch))
+
+
+def _gradient(model: nn.Module, losses: list[Tensor]) -> Tensor:
+    """Of their sum, as one vector. No parameter's `grad` changes."""
     return parameters_to_vector(
-        each.contiguous() for each in torch.autograd.grad(means, _trained(model))
+        each.contiguous() for each in torch.autograd.grad(losses, _trained(model))
     )
+
+
+@torch.enable_grad()
+def _example_gradient(model: Any, batch: Batch) -> Tensor:
+    """Of this rank's own loss."""
+    terms = _terms(model, batch).values()
+    means = [term.weight * term.total / _at_least_one(term.count) for term in terms]
+    return _gradient(model, means)
 
 
 def _at_least_one(count: Tensor | int) -> Tensor | int:

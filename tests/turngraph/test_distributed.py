@@ -12,6 +12,7 @@ from torch.distributed.tensor import DTensor
 
 import turngraph
 from datamodules import CustomDataModule
+from lightning_modules.retention import EpisodicMemory
 from tests.every_method import DATA, tiny_fit
 from tests.runs import ROOT, finish, free_port, metrics_of, predictions_of, start
 from tests.samples import write_dialogues
@@ -55,6 +56,14 @@ class RecordGradients(pl.Callback):
             group["lr"] = 0.0
 
 
+class RecordMemory(RecordGradients):
+    def on_before_optimizer_step(self, trainer, pl_module, optimizer):
+        (memory,) = (each for each in trainer.callbacks if isinstance(each, EpisodicMemory))
+        memory.batch_size = 3 - 2 * (trainer.global_step % 2)  # With 1, a rank has nothing.
+        self.steps.append(memory.old_gradient(trainer, pl_module))
+        super().on_before_optimizer_step(trainer, pl_module, optimizer)
+
+
 def fit_arguments(case, folder, tiny_encoder):
     return [
         *tiny_fit(case.partition("-")[0], CASES[case], folder, tiny_encoder),
@@ -70,9 +79,11 @@ def predict_arguments(case, folder, name="test"):
 
 
 def retention_arguments(folder, tiny_encoder, retention):
+    recorders = ["tests.turngraph.test_distributed.RecordMemory"] * (retention == "gem")
     return [
         *tiny_fit("trade", "bigru", folder, tiny_encoder),
-        *(f"--init_from={folder / 'trade-ddp'}", "--data.domains=[taxi]", "--trainer.max_epochs=1"),
+        *(f"--init_from={folder / 'trade-ddp'}", "--data.domains=[taxi]", "--trainer.max_epochs=2"),
+        f"--trainer.callbacks=[{','.join(recorders)}]",
         *(f"--model.retention={retention}", "--model.gem_fraction=1", "--model.ewc_turns=7"),
     ]
 
@@ -172,10 +183,12 @@ def test_ewc_measures_the_same_importance_on_two_ranks(two_ranks, command, tiny_
     torch.testing.assert_close(one, two)
 
 
-def test_gem_trains_on_two_ranks(two_ranks):
-    before, after = (turngraph.load(two_ranks / name).gate.weight for name in ("trade-ddp", "gem"))
-    assert after.isfinite().all()
-    assert not torch.equal(before, after)
+def test_gem_consults_the_same_memory_on_two_ranks(two_ranks, command, tiny_encoder, tmp_path):
+    fit = retention_arguments(two_ranks, tiny_encoder, "gem")
+    assert command(*fit, "--run_dir=one").status == 0
+    one, two = (torch.load(run / "gradients.pt") for run in (tmp_path / "one", two_ranks / "gem"))
+    assert one[0].any() and not torch.equal(one[0], one[2])
+    torch.testing.assert_close(one, two, atol=1e-5, rtol=1e-3)
 
 
 def test_predict_starts_its_own_ranks_and_all_hear_of_a_refusal(two_ranks, tmp_path):
