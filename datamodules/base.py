@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from datamodules.cache import cached_fit, cached_graphs, content_digest
 from datamodules.collector import collector_paused
-from datamodules.corpus import Corpus
+from datamodules.corpus import UNSEEN_TEST, Corpus
 from datamodules.loaders import EvaluationLoader, TrainingLoader
-from datamodules.selection import divide_domains, scored_apart, share_of, within_domains
+from datamodules.selection import divide_domains, scored_apart, share_of, unseen, within_domains
 from graphs.builder import GraphBuilder
 from graphs.dialogue import Dialogue
 from graphs.errors import TurngraphError
@@ -41,6 +41,7 @@ class DialogueDataModule(pl.LightningDataModule):
         fraction_seed: Chooses those shares.
         length_pool: Sort this many training batches by length together. Above 1, a recurrent
             encoder takes fewer steps and batches are less mixed.
+        unseen_test: Leave out the test dialogues that also occur in train, word for word.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class DialogueDataModule(pl.LightningDataModule):
         val_fraction: float = 1.0,
         fraction_seed: int = 10,
         length_pool: int = 1,
+        unseen_test: bool = False,
     ) -> None:
         super().__init__()
         for name, count in (("batch_size", batch_size), ("length_pool", length_pool)):
@@ -76,6 +78,7 @@ class DialogueDataModule(pl.LightningDataModule):
         self.fractions = {"train": fraction, "val": val_fraction}
         self.fraction_seed = fraction_seed
         self.length_pool = length_pool
+        self.unseen_test = unseen_test
         self._builder: GraphBuilder | None = None
         self._stores: dict[str, GraphStore] = {}
 
@@ -92,10 +95,14 @@ class DialogueDataModule(pl.LightningDataModule):
     def corpus(self) -> Corpus:
         """The selected part. Its schema stays whole, so a model has slots for every domain."""
         whole = self.whole_corpus
-        splits, notes = dict(whole.splits), list(whole.notes)
+        splits, notes, edition = dict(whole.splits), list(whole.notes), whole.edition
         for split, fraction in self.fractions.items():
             if fraction < 1 and split in splits:
                 splits[split] = share_of(splits[split], fraction, self.fraction_seed)
+        if self.unseen_test and (test := splits.get("test")):
+            splits["test"] = unseen(test, whole.splits.get("train", []))
+            notes.append(f"Test leaves out {len(test) - len(splits['test']):,} repeats from train.")
+            edition = ", ".join(filter(None, [edition, UNSEEN_TEST]))
         if self.domains or self.exclude_domains:
             selected, others = divide_domains(whole, self.domains, self.exclude_domains)
             for split, dialogues in splits.items():
@@ -108,7 +115,7 @@ class DialogueDataModule(pl.LightningDataModule):
                 f"Scores are for {', '.join(selected)}; "
                 f"`other_domains` are {', '.join(others) or 'none'}."
             )
-        return replace(whole, splits=splits, notes=notes)
+        return replace(whole, splits=splits, notes=notes, edition=edition)
 
     @cached_property
     def schema(self) -> Schema:

@@ -3,6 +3,7 @@
 from graphs.dialogue import Dialogue, Record
 from graphs.schema import Schema
 
+UNSEEN_TEST = "unseen test"
 SPLITS = ("train", "val", "test")
 
 

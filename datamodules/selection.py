@@ -1,4 +1,4 @@
-"""Parts of a corpus for transfer experiments: some of its domains, or a share of its dialogues."""
+"""Parts of a corpus: some of its domains, a share of its dialogues, or those that are new."""
 
 import math
 from collections.abc import Collection, Iterable, Sequence
@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from datamodules.corpus import Corpus
+from datamodules.statistics import wording
 from graphs.dialogue import Dialogue, Turn
 from graphs.domains import OTHERS, TRACKED, domain_of, domains_of
 from graphs.errors import TurngraphError, unknown_name
@@ -68,3 +69,10 @@ def share_of(dialogues: Sequence[Dialogue], fraction: float, seed: int) -> list[
     shuffled = np.random.default_rng(seed).permutation(len(dialogues))
     count = math.ceil(round(fraction * len(dialogues), 6))
     return [dialogues[number] for number in np.sort(shuffled[:count])]
+
+
+def unseen(test: Iterable[Dialogue], train: Iterable[Dialogue]) -> list[Dialogue]:
+    seen = set(map(wording, train))
+    if not (kept := [dialogue for dialogue in test if wording(dialogue) not in seen]):
+        raise TurngraphError("Every test dialogue also occurs in train. Test on other dialogues.")
+    return kept

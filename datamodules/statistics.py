@@ -44,12 +44,13 @@ def lengths(dialogues: Sequence[Dialogue]) -> dict[str, tuple[float, int]]:
     }
 
 
+def wording(dialogue: Dialogue) -> tuple[str, ...]:
+    return tuple(turn.text for turn in dialogue.turns)
+
+
 def repeats(splits: dict[str, list[Dialogue]]) -> dict[tuple[str, str], int]:
     """How many dialogues of a split occur word for word in an earlier split, or earlier in it."""
-    texts = {
-        split: [tuple(turn.text for turn in dialogue.turns) for dialogue in dialogues]
-        for split, dialogues in splits.items()
-    }
+    texts = {split: list(map(wording, dialogues)) for split, dialogues in splits.items()}
     seen: dict[str, set[tuple[str, ...]]] = {}
     found = {}
     for split, own in texts.items():

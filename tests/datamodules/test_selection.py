@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from datamodules import DailyDialogDataModule
 from datamodules.base import DialogueDataModule
 from datamodules.corpus import SPLITS, Corpus
 from datamodules.loaders import TrainingLoader
@@ -49,6 +50,18 @@ def test_every_selection_has_its_own_digest():
     choices = [{}, {"domains": ["taxi"]}, {"domains": ["hotel"]}, {"fraction": 0.5}]
     choices += [{"val_fraction": 0.5}, {"length_pool": 2}]
     assert len({Bookings(**settings).digest for settings in choices}) == len(choices)
+
+
+def test_unseen_test_drops_what_any_of_train_holds():
+    with pytest.raises(TurngraphError, match="Every test dialogue also occurs in train"):
+        ready(unseen_test=True, fraction=0.1)
+
+
+def test_unseen_test_keeps_the_rest_of_dailydialog(shared):
+    path = str(shared / "data/dailydialog/official")
+    corpus = DailyDialogDataModule(path, unseen_test=True).corpus
+    assert [len(corpus.splits[split]) for split in SPLITS] == [11_118, 1_000, 1_000 - 93]
+    assert corpus.edition == "official, unseen test"
 
 
 def test_a_larger_share_holds_a_smaller_one():

@@ -97,6 +97,13 @@ def test_a_published_figure_stands_only_beside_its_edition(edition, shown, comma
     assert ("60.5 BiLSTM [U]" in command("report", ".").out) == shown
 
 
+@pytest.mark.parametrize("edition", ["official", "official, unseen test"])
+def test_a_published_figure_needs_the_whole_test_split(edition, command, tmp_path):
+    task = Task("act", "turn", TASK.labels, "macro_f1")
+    noisy_run(tmp_path, "mine", 0.3, corpus="dailydialog", task=task, edition=edition)
+    assert ("79.4" in command("report", ".").out) == (edition == "official")
+
+
 def test_names_stay_text_in_every_format(command, tmp_path):
     noisy_run(tmp_path / "all", r"[b]<i>|\input{x}_%", 0.3)
     assert r"[b]<i>|\input{x}_%" in command("report", "all").out

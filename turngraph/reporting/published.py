@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from datamodules.corpus import UNSEEN_TEST
 from turngraph.run_folder import RunRecord
 
 
@@ -46,6 +47,7 @@ def published_for(record: RunRecord, task: str, metric: str) -> Published | None
     """Only for the papers' own setting: their edition, with later turns in view."""
     pairing = f"{record.identity['model']} {record.corpus}"
     same_edition = record.edition in EDITIONS.get(pairing, (record.edition,))
-    if same_edition and record.identity["model.context"] == "full":
+    whole_test = UNSEEN_TEST not in record.edition
+    if same_edition and whole_test and record.identity["model.context"] == "full":
         return PUBLISHED.get(f"{pairing} {task} {metric}")
     return None
