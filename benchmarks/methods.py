@@ -47,7 +47,7 @@ CASES = {
         options="--model.encoder=google-bert/bert-base-uncased",
         others={"stock encoder alone": ("stock", "baseline/dialogre")},
     ),
-    "cogat/mastodon-paper": Case(steps=10),
+    "cogat/mastodon-paper": Case(steps=10, options="--data=benchmarks.mastodon.LongVal"),
     "cogat/dailydialog-paper": Case(steps=8, val=0.3),
     "ckcl/meld-paper": Case(steps=20, **CKCL),
     "ckcl/iemocap-paper": Case(steps=5, **CKCL),

@@ -1,6 +1,7 @@
 """COSMIC: COmmonSense knowledge for eMotion Identification in Conversations
 (Ghosal, Majumder, Gelbukh, Mihalcea and Poria, Findings of EMNLP 2020)."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Literal
 
@@ -10,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightning_modules.backbones.base import Backbone, Turns
+from lightning_modules.layers.cpu_bf16 import round_rows
 from lightning_modules.layers.dropout import Dropout
 from lightning_modules.layers.packing import Packing
 from lightning_modules.layers.recurrent import Steps
@@ -69,14 +71,16 @@ class Cosmic(Backbone):
 
     def project_knowledge(self, knowledge: Tensor) -> Tensor:
         """Each relation's share of its cell's gates: a third of all the arithmetic."""
-        x_intent, x_effect, x_react, o_effect, o_react = knowledge.unbind(1)
-        with torch.autocast(knowledge.device.type, enabled=False):
+        x_intent, x_effect, x_react, o_effect, o_react = round_rows(knowledge).unbind(1)
+        # Only a CPU is bound by these products, and gains from bf16.
+        with torch.autocast("cuda", enabled=False) if knowledge.is_cuda else nullcontext():
             gates = [
                 *self.intent.tail_gates(x_intent),
                 *self.speaker.tail_gates(x_effect, x_react),
                 *self.listener.tail_gates(o_effect, o_react),
             ]
-        return torch.stack(gates, dim=1).unflatten(2, (self.directions, -1))
+        stacked = torch.stack(gates, dim=1)[: len(knowledge)].to(knowledge.dtype)
+        return stacked.unflatten(2, (self.directions, -1))
 
     def mask_context(self, turns: Turns) -> Turns:
         """CKCL's release only sets c to zero, so q, r, n and e still carry the other turns."""
