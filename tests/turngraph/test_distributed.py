@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import pytorch_lightning as pl
@@ -29,6 +30,20 @@ CASES = {
     "tucore_gcn-ddp": "bert",
     "tucore_gcn-fsdp": "roberta",
 }
+
+
+BF16 = "--trainer.precision=bf16-mixed"
+
+
+def without_bf16():
+    """Exact comparisons need fp32, whatever this processor would choose."""
+    return mock.patch.object(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+
+
+@pytest.fixture(autouse=True)
+def in_fp32():
+    with without_bf16():
+        yield
 
 
 class RecordGradients(pl.Callback):
@@ -121,6 +136,8 @@ def two_ranks(tmp_path_factory, tiny_encoder):
         commands.append(
             [*transfer, "--config=hardware/ddp", *nodes, f"--run_dir={folder / retention}"]
         )
+    rounded = [*fit_arguments("tucore_gcn-ddp", folder, tiny_encoder), BF16, *nodes]
+    commands.append([*rounded, "--config=hardware/ddp", f"--run_dir={folder / 'bf16'}"])
     meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "PYTHONPATH": str(ROOT)}
     ranks = [
         start(
@@ -154,6 +171,15 @@ def test_two_ranks_give_the_gradients_scores_and_predictions_of_one(
     assert answers(predictions_of(two)) == answers(predictions_of(one))
     assert answers(lines_of(two / "test-labelled.jsonl")) == answers(predictions_of(one))
     assert answers(turngraph.load(two).predict(records)) == answers(predictions_of(one))
+
+
+def test_in_bf16_the_gradients_differ_only_by_rounding(two_ranks, command, tiny_encoder, tmp_path):
+    fit = fit_arguments("tucore_gcn-ddp", two_ranks, tiny_encoder)
+    assert command(*fit, BF16, "--run_dir=one").status == 0
+    runs = (torch.load(run / "gradients.pt") for run in (tmp_path / "one", two_ranks / "bf16"))
+    for step in zip(*runs, strict=True):
+        one, two = (torch.cat([each.flatten() for each in named.values()]) for named in step)
+        assert (one - two).norm() < 0.03 * one.norm()
 
 
 def test_the_test_command_on_two_ranks(two_ranks):
@@ -226,6 +252,7 @@ def answers(dialogues):
 
 
 if __name__ == "__main__":
+    without_bf16().start()
     from turngraph.cli import main
 
     for arguments in json.loads(sys.argv[1]):
