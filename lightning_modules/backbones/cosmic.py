@@ -1,7 +1,6 @@
 """COSMIC: COmmonSense knowledge for eMotion Identification in Conversations
 (Ghosal, Majumder, Gelbukh, Mihalcea and Poria, Findings of EMNLP 2020)."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Literal
 
@@ -73,7 +72,7 @@ class Cosmic(Backbone):
         """Each relation's share of its cell's gates: a third of all the arithmetic."""
         x_intent, x_effect, x_react, o_effect, o_react = round_rows(knowledge).unbind(1)
         # Only a CPU is bound by these products, and gains from bf16.
-        with torch.autocast("cuda", enabled=False) if knowledge.is_cuda else nullcontext():
+        with torch.autocast("cuda", enabled=False):
             gates = [
                 *self.intent.tail_gates(x_intent),
                 *self.speaker.tail_gates(x_effect, x_react),
