@@ -1,6 +1,7 @@
 """What every graph builder has: a schema, a tokeniser, edge rules and training targets."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -68,6 +69,12 @@ class GraphBuilder(ABC):
 
     def fit(self, train: Sequence[Dialogue]) -> None:
         self.tokenizer.fit(text for dialogue in train for text in self.texts(dialogue))
+        if tasks := self.schema.of_kind("turn").tasks:
+            turns = (turn for dialogue in train for turn in dialogue.turns)
+            counts = Counter(entry for turn in turns for entry in turn.labels.items())
+            self.fitted["class_counts"] = {
+                task.name: [counts[task.name, label] for label in task.labels] for task in tasks
+            }
 
     def texts(self, dialogue: Dialogue) -> Iterable[str]:
         """Everything that `build` tokenises."""

@@ -1,6 +1,5 @@
 """Turn graphs whose nodes carry vectors from frozen networks, so that these run only once."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
@@ -44,13 +43,7 @@ class FeatureGraphBuilder(TurnGraphBuilder):
 
     def fit(self, train: Sequence[Dialogue]) -> None:
         super().fit(train)
-        turns = [turn for dialogue in train for turn in dialogue.turns]
-        self.networks.fit([turn.text for turn in turns])
-        counts = Counter(entry for turn in turns for entry in turn.labels.items())
-        self.fitted["class_counts"] = {
-            task.name: [counts[task.name, label] for label in task.labels]
-            for task in self.schema.tasks
-        }
+        self.networks.fit([turn.text for dialogue in train for turn in dialogue.turns])
 
     def build(self, dialogue: Dialogue) -> Iterator[DialogueGraph]:
         (graph,) = super().build(dialogue)

@@ -58,6 +58,8 @@ class DialogueModule(pl.LightningModule):
         schedule: What the rates do after that.
         loss_reduction: Whether each loss term is averaged or summed over a batch.
         edges: A control on the graph: all, none, shuffled, or without_KIND to drop one kind.
+        class_balance: For turn labels: how far to favour rare classes. With 0 the model learns
+            train's frequencies, and with 1 it takes all classes to be equally common.
     """
 
     kinds: ClassVar[tuple[TaskKind, ...]] = ("turn",)
@@ -80,6 +82,7 @@ class DialogueModule(pl.LightningModule):
         schedule: Schedule = "constant",
         loss_reduction: Literal["mean", "sum"] = "mean",
         edges: str = "all",
+        class_balance: float = 0.0,
     ) -> None:
         super().__init__()
         self.save_hyperparameters(logger=False)
@@ -192,6 +195,10 @@ class DialogueModule(pl.LightningModule):
 
     def setup(self, stage: str) -> None:
         self.encoder.follow_tokenizer(self.hparams["word_vectors"])
+        counts = self.builder.fitted.get("class_counts", {})
+        for name, readout in self.readouts.items():
+            if isinstance(readout, TurnReadout) and name in counts:
+                readout.balance(counts[name], self.hparams["class_balance"])
 
     def configure_model(self) -> None:
         if self.device_mesh is not None:

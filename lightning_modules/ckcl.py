@@ -179,12 +179,6 @@ class CKCL(TwoStageModule):
     def _weighted_readouts(self) -> list[WeightedTurnReadout]:
         return cast(list[WeightedTurnReadout], list(self.readouts.values()))
 
-    def setup(self, stage: str) -> None:
-        super().setup(stage)
-        if stage == "fit":
-            for readout in self._weighted_readouts:
-                readout.balance(self.builder.fitted["class_counts"][readout.task.name])
-
     def configure_optimizers(self) -> Any:
         if not (penalty := self.hparams["l2"]):
             return super().configure_optimizers()

@@ -21,6 +21,7 @@ SHARE = Range(lambda value: 0 <= value <= 1, "from 0 to 1")
 RANGES_BY_ENDING = {
     "dropout": SHARE,
     "warmup": SHARE,
+    "class_balance": SHARE,
     "learning_rate": at_least(0),
     "weight_decay": at_least(0),
     "embedding_size": at_least(1),

@@ -17,7 +17,10 @@ def describe_run(
     config: dict[str, Any], model: DialogueModule, data: DialogueDataModule
 ) -> RunRecord:
     identity, extent, corpus = _identity(config, model, data), _extent(config), data.corpus
-    digest = content_digest([{**identity, "seed_everything": None}, extent])[:8]
+    # Defaults are left out, so that a release that adds an option renames no folder.
+    defaults = default_identity(model).items()
+    chosen = {key: value for key, value in identity.items() if (key, value) not in defaults}
+    digest = content_digest([{**chosen, "seed_everything": None}, extent])[:8]
     return RunRecord(
         group=f"{identity['model'].lower()}-{corpus.name}-{digest}",
         identity=identity,

@@ -1,5 +1,6 @@
 """One class per turn."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -19,7 +20,10 @@ class TurnReadout(Readout):
 
     Attributes:
         details: `class_f1` and `confusion` of the last split scored.
+        head_start: [classes] Added to the logits in the loss alone.
     """
+
+    head_start: Tensor
 
     def __init__(self, task: Task, column: int) -> None:
         neutral = task.neutral_class
@@ -28,9 +32,20 @@ class TurnReadout(Readout):
         self.column, self.names = column, names
         self.metric = TurnScores(len(task.labels), neutral)
         self.details: dict[str, Tensor] = {}
+        self.register_buffer("head_start", torch.zeros(len(task.labels)), persistent=False)
+
+    def balance(self, counts: Sequence[int], strength: float) -> None:
+        """Logit adjustment (Menon et al., ICLR 2021), for the `counts` of train.
+
+        The loss supplies a part of each class's log frequency, so the model does not learn that
+        part, and predicts rare classes more readily.
+        """
+        log_counts = torch.tensor(counts).clamp(min=1).log()
+        self.head_start.copy_(strength * (log_counts - log_counts.mean()))
 
     def loss(self, logits: Tensor, batch: Batch) -> Loss:
         gold = batch.y[:, self.column].clamp(min=UNLABELLED)
+        logits = logits + self.head_start
         total = F.cross_entropy(logits, gold, ignore_index=UNLABELLED, reduction="sum")
         return Loss(total, (gold >= 0).sum())
 
@@ -60,7 +75,8 @@ class OneVersusRestReadout(TurnReadout):
     def loss(self, logits: Tensor, batch: Batch) -> Loss:
         gold = batch.y[:, self.column, None]
         target = (torch.arange(logits.size(1), device=logits.device) == gold).float()
-        losses = F.binary_cross_entropy_with_logits(logits.float(), target, reduction="none")
+        logits = logits + self.head_start
+        losses = F.binary_cross_entropy_with_logits(logits, target, reduction="none")
         return Loss.over(losses, (gold >= 0).expand_as(losses))
 
     def decode(self, logits: Tensor) -> Decoded:

@@ -37,8 +37,9 @@ class WeightedTurnReadout(TurnReadout):
         values = torch.tensor([float(named.get(label, 1)) for label in task.labels])
         self.register_buffer("class_weights", values, persistent=False)
 
-    def balance(self, counts: Sequence[int]) -> None:
+    def balance(self, counts: Sequence[int], strength: float) -> None:
         """Balanced weights are total / (classes × count), for the `counts` of train."""
+        super().balance(counts, strength)
         if self.balanced:
             seen = torch.tensor(counts)
             self.class_weights.copy_(seen.sum() / (len(seen) * seen.clamp(min=1)))
@@ -48,5 +49,5 @@ class WeightedTurnReadout(TurnReadout):
             return super().loss(logits, batch)
         gold = batch.y[:, self.column]
         weights = self.class_weights[gold.clamp(min=0)] * (gold >= 0)
-        losses = F.cross_entropy(logits, gold.clamp(min=0), reduction="none")
+        losses = F.cross_entropy(logits + self.head_start, gold.clamp(min=0), reduction="none")
         return Loss((weights * losses).sum(), weights.sum())
