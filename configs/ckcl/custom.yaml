@@ -3,9 +3,9 @@ model:
   class_path: lightning_modules.CKCL
   init_args:
     encoder: sentence-transformers/all-MiniLM-L6-v2
-    encoder_learning_rate: 0.0001
+    encoder_learning_rate: 0.0002
     encoder_epochs: 5
-    encoder_batch_size: 8
+    encoder_batch_size: 4
     emotion_weight: 0.1
     context_weight: 0.1
     knowledge_weight: 0.1
@@ -19,7 +19,7 @@ model:
 data:
   class_path: datamodules.CustomDataModule
   init_args:
-    batch_size: 16
+    batch_size: 8
 trainer:
   max_epochs: 15
   gradient_clip_val: 1.0

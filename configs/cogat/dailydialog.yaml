@@ -1,10 +1,13 @@
-# Emotions and acts on RoBERTa-base; macro F1 over all classes.
+# Emotions and acts on RoBERTa-base, which reads each turn among its neighbours; macro F1 over all classes.
 model:
   class_path: lightning_modules.CoGAT
   init_args:
     encoder: FacebookAI/roberta-base
+    reads: dialogue
+    max_tokens: 256
     learning_rate: 0.0003
-    encoder_learning_rate: 2.0e-05
+    encoder_learning_rate: 3.0e-05
+    class_balance: 0.3
     warmup: 0.1
     schedule: linear
 data:
@@ -14,5 +17,5 @@ data:
     metrics:
       emotion: macro_f1
 trainer:
-  max_epochs: 5
+  max_epochs: 3
   gradient_clip_val: 1.0

@@ -7,6 +7,7 @@ model:
     max_tokens: 256
     learning_rate: 0.0003
     encoder_learning_rate: 3.0e-05
+    class_balance: 0.3
     warmup: 0.1
     schedule: linear
 data:
