@@ -1,6 +1,7 @@
 import json
 import random
 import statistics
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -81,6 +82,34 @@ def test_runs_built_on_their_own_seeds_run_are_pooled(command, tmp_path):
     out = command("report", ".", "--format", "markdown").out
     assert ("| 1 2 |" in out, "| 3 |" in out) == (True, True)
     assert "base/seed-N" in out
+
+
+def plain_run(name, model, val, test, **settings):
+    identity = {"model": model, "data content": "d", "seed_everything": 0, "init_from": name}
+    settings = {"encoder": "small", "context": "full", **settings}
+    identity |= {f"model.{key}": value for key, value in settings.items()}
+    run = RunFolder(Path("moved", name, "seed-0"))
+    write_json(run.record, RunRecord(name, identity, {}, Schema((TASK,)), "custom"))
+    write_json(run.metrics, {"val/score": val, "test/act/macro_f1": test})
+
+
+@pytest.mark.parametrize(
+    ("settings", "shown"),
+    [
+        ({}, "11.0 (#1)"),
+        ({"reads": "dialogue"}, "33.0 (#3)"),
+        ({"reads": "dialogue", "context": "past"}, "11.0 (#1)"),
+        ({"encoder": "runs/b/seed-0"}, "22.0 (#2)"),
+        ({"encoder": "large"}, "not run"),
+    ],
+)
+def test_a_row_shows_the_baseline_that_reads_as_it_does(settings, shown, command):
+    plain_run("a", "Baseline", val=0.6, test=0.11)
+    plain_run("b", "Baseline", val=0.5, test=0.22)
+    plain_run("c", "Baseline", val=0.9, test=0.33, reads="dialogue")
+    assert "No graph" not in command("report", "moved").out
+    plain_run("d", "CoGAT", val=0.7, test=0.44, **settings)
+    assert f"| 44.0 |  | {shown} |" in command("report", "moved", "--format", "markdown").out
 
 
 def test_a_row_names_the_options_that_set_it_apart(command, tmp_path):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import mean, stdev
 from typing import NamedTuple
 
+from turngraph.reporting.baselines import baseline_for, is_baseline
 from turngraph.reporting.published import published_for
 from turngraph.reporting.systems import System
 
@@ -21,11 +22,14 @@ def score_tables(systems: Sequence[System], extra_metrics: Sequence[str]) -> Ite
         record = members[0].record
         edition = f", {record.edition}" if record.edition else ""
         header = ["#", "System", "Task", "Metric", "Val", "Test", "Published"]
-        rows = [
-            [numbers[system], _label(system, members), *cells]
-            for system in members
-            for cells in _scores(system, extra_metrics)
-        ]
+        has_both = len(set(map(is_baseline, members))) == 2
+        header += ["No graph"] * has_both
+        rows = []
+        for system in members:
+            for task, metric, *cells in _scores(system, extra_metrics):
+                if has_both:
+                    cells.append(_no_graph(system, f"{task}/{metric}", members, numbers))
+                rows.append([numbers[system], _label(system, members), task, metric, *cells])
         yield Table(f"{record.corpus}{edition} (data {_data(members[0])[:8]})", header, rows)
     header = ["#", "turngraph fit --config", "Encoder", "Seeds", "Hardware", "Training"]
     yield Table("Runs", header, [[numbers[each], *_setting(each)] for each in systems])
@@ -76,6 +80,16 @@ def _scores(system: System, extra_metrics: Sequence[str]) -> Iterator[list[str]]
             if any(values):
                 published = published_for(system.record, task.name, metric)
                 yield [task.name, metric, *map(_spread, values), str(published or "")]
+
+
+def _no_graph(
+    system: System, score: str, beside: Sequence[System], numbers: dict[System, str]
+) -> str:
+    if is_baseline(system):
+        return ""
+    if not (baseline := baseline_for(system, beside, score)):
+        return "not run"
+    return f"{_spread(baseline.values(f'test/{score}'))} (#{numbers[baseline]})"
 
 
 def _setting(system: System) -> list[str]:
