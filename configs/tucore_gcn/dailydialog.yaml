@@ -5,7 +5,6 @@ model:
     encoder: FacebookAI/roberta-base
     learning_rate: 0.0001
     encoder_learning_rate: 2.0e-05
-    class_balance: 0.3
     warmup: 0.1
     schedule: linear
 data:
