@@ -75,7 +75,7 @@ class OneVersusRestReadout(TurnReadout):
     def loss(self, logits: Tensor, batch: Batch) -> Loss:
         gold = batch.y[:, self.column, None]
         target = (torch.arange(logits.size(1), device=logits.device) == gold).float()
-        logits = logits + self.head_start
+        logits = logits.float() + self.head_start
         losses = F.binary_cross_entropy_with_logits(logits, target, reduction="none")
         return Loss.over(losses, (gold >= 0).expand_as(losses))
 
