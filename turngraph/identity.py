@@ -28,6 +28,7 @@ def describe_run(
         schema=model.schema,
         corpus=corpus.name,
         recipe=config["recipe"],
+        at_default=[key for key in identity if key not in chosen],
         edition=corpus.edition,
         licence=corpus.licence,
         notes=corpus.notes,

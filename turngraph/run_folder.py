@@ -25,6 +25,8 @@ class RunRecord(msgspec.Struct):
         extent: How long it trains.
         id: Tells it from other runs with the same settings; also its W&B id.
         recipe: The config files and options that were typed, less paths and seed.
+        at_default: The keys of `identity` that have the model's default. A run from before one
+            of these options existed behaved as this one does.
     """
 
     group: str
@@ -34,6 +36,7 @@ class RunRecord(msgspec.Struct):
     corpus: str
     id: str = ""
     recipe: list[str] = []
+    at_default: list[str] = []
     edition: str = ""
     licence: str = ""
     notes: list[str] = []

@@ -84,6 +84,25 @@ def test_runs_built_on_their_own_seeds_run_are_pooled(command, tmp_path):
     assert "base/seed-N" in out
 
 
+@pytest.mark.parametrize("seeds", [(0, 1, 2), (2, 1, 0)])
+def test_seeds_that_share_one_earlier_run_are_pooled(seeds, command, tmp_path):
+    for place, seed in enumerate(seeds):
+        noisy_run(tmp_path / str(place), "mine --init_from base/seed-0", 0.4, seed)
+    out = command("report", ".", "--format", "markdown").out
+    assert ("| 0 1 2 |" in out, "base/seed-0" in out, "seed-N" in out) == (True, True, False)
+
+
+def test_a_run_from_before_an_option_is_pooled_with_those_that_leave_it_alone(command, tmp_path):
+    for seed, balance in enumerate([0, 0, 0.3]):
+        options = (f"--seed_everything={seed}", f"--model.class_balance={balance}")
+        command(*SMALL_COGAT, *options, "--trainer.max_epochs=1", f"--run_dir=runs/{seed}")
+    earlier = json.loads(Path("runs/0/run.json").read_bytes())
+    del earlier["at_default"], earlier["identity"]["model.class_balance"]
+    write_json(Path("runs/0/run.json"), earlier)
+    systems, _ = find_systems([tmp_path / "runs"])
+    assert [list(system.runs) for system in systems] == [[0, 1], [2]]
+
+
 def plain_run(name, model, val, test, **settings):
     identity = {"model": model, "data content": "d", "seed_everything": 0, "init_from": name}
     settings = {"encoder": "small", "context": "full", **settings}

@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from datamodules.paths import missing_path
 from graphs.errors import TurngraphError
@@ -17,12 +19,21 @@ class FinishedRun:
     record: RunRecord
     scores: dict[str, float]
 
+    @property
+    def seed(self) -> int:
+        return int(self.record.identity["seed_everything"])
+
 
 @dataclass(eq=False)
 class System:
-    """One method with one set of settings on one data content, by seed."""
+    """One method with one set of settings on one data content, by seed.
+
+    Attributes:
+        follows_seed: Each run builds on a run of its own seed, such as `base/seed-1`.
+    """
 
     runs: dict[int, FinishedRun] = field(default_factory=dict)
+    follows_seed: bool = False
 
     @property
     def record(self) -> RunRecord:
@@ -39,7 +50,7 @@ class System:
         return self._for_all_seeds(self.record.identity["model.encoder"])
 
     def _for_all_seeds(self, text: str) -> str:
-        return _without_seed(text, self.record) if len(self.runs) > 1 else text
+        return _without_seed(text, self.record) if self.follows_seed else text
 
     @property
     def has_predictions(self) -> bool:
@@ -51,27 +62,43 @@ class System:
 
 def find_systems(paths: Iterable[Path]) -> tuple[list[System], list[str]]:
     """The systems at or below the paths, in order, and remarks on the runs left out."""
-    systems: dict[str, System] = {}
-    remarks = []
+    finished, remarks = [], []
     for folder in dict.fromkeys(folder for path in paths for folder in _run_folders(path)):
-        if not folder.metrics.exists():
+        if folder.metrics.exists():
+            scores = json.loads(folder.metrics.read_bytes())
+            finished.append(FinishedRun(folder, folder.read_record(), scores))
+        else:
             remarks.append(f"{folder.path} is left out: it has not finished.")
-            continue
-        record = folder.read_record()
-        runs = systems.setdefault(_system_key(record), System()).runs
-        run = FinishedRun(folder, record, json.loads(folder.metrics.read_bytes()))
-        first = runs.setdefault(record.identity["seed_everything"], run)
-        if first.folder.path.resolve() != folder.path.resolve():
-            remarks.append(f"{folder.path} is left out: it repeats {first.folder.path}.")
-    if not systems:
+    if not finished:
         raise TurngraphError("None of these runs has finished. Resume them with `turngraph fit`.")
+    systems: dict[str, System] = defaultdict(System)
+    for run, (key, follows_seed) in zip(finished, _system_keys(finished), strict=True):
+        first = systems[key].runs.setdefault(run.seed, run)
+        systems[key].follows_seed |= follows_seed and len(systems[key].runs) > 1
+        if first.folder.path.resolve() != run.folder.path.resolve():
+            remarks.append(f"{run.folder.path} is left out: it repeats {first.folder.path}.")
     return list(systems.values()), remarks
 
 
-def _system_key(record: RunRecord) -> str:
-    """Runs that each build on the run of their own seed, such as `base/seed-1`, belong together."""
-    settings = [{**record.identity, "seed_everything": None}, record.extent]
-    return _without_seed(json.dumps(settings, sort_keys=True), record)
+def _system_keys(runs: Sequence[FinishedRun]) -> Iterator[tuple[str, bool]]:
+    """For each run, what it shares with its other seeds, and whether that has `seed-N` in it."""
+    defaults: dict[str, dict[str, Any]] = defaultdict(dict)
+    for record in (run.record for run in runs):
+        for name in record.at_default:
+            defaults[record.identity["model"]][name] = record.identity[name]
+    keys = [_settings(run.record, defaults[run.record.identity["model"]]) for run in runs]
+    seeds = defaultdict(set)
+    for run, key in zip(runs, keys, strict=True):
+        seeds[key].add(run.seed)
+    for run, key in zip(runs, keys, strict=True):
+        # Where several seeds build on `base/seed-0`, seed 0 stays with them.
+        general = key if len(seeds[key]) > 1 else _without_seed(key, run.record)
+        yield general, general != key
+
+
+def _settings(record: RunRecord, defaults: dict[str, Any]) -> str:
+    identity = {**defaults, **record.identity, "seed_everything": None}
+    return json.dumps([identity, record.extent], sort_keys=True)
 
 
 def _without_seed(text: str, record: RunRecord) -> str:
