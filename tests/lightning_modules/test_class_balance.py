@@ -1,5 +1,7 @@
 """`class_balance`, against the optimum that logit adjustment has in theory."""
 
+from statistics import geometric_mean
+
 import pytest
 import torch
 from hypothesis import given
@@ -7,10 +9,14 @@ from hypothesis import strategies as st
 from torch_geometric.data import Data
 
 from graphs.schema import Task
-from lightning_modules.readouts import TurnReadout
+from lightning_modules.readouts.turn import OneVersusRestReadout, TurnReadout
 from lightning_modules.readouts.weighted import WeightedTurnReadout
 from tests.runs import predictions_of
 from tests.samples import chat, write_dialogues
+
+
+def task_of(counts):
+    return Task("t", "turn", tuple(map(str, range(len(counts)))), "accuracy")
 
 
 def weighted(task, column):
@@ -20,10 +26,21 @@ def weighted(task, column):
 @pytest.mark.parametrize("make", [TurnReadout, weighted])
 @given(counts=st.lists(st.integers(1, 40), min_size=2, max_size=6), strength=st.floats(0, 1))
 def test_the_loss_is_least_at_flattened_frequencies(make, counts, strength):
-    readout = make(Task("t", "turn", tuple(map(str, range(len(counts)))), "accuracy"), 0)
+    readout = make(task_of(counts), 0)
     readout.balance(counts, strength)
     gold = torch.repeat_interleave(torch.tensor(counts))
     best = ((1 - strength) * torch.tensor(counts).log()).requires_grad_()
+    readout.loss(best.expand(len(gold), -1), Data(y=gold[:, None])).total.backward()
+    assert best.grad.abs().max() < 1e-3
+
+
+@given(counts=st.lists(st.integers(1, 40), min_size=2, max_size=6), strength=st.floats(0, 1))
+def test_one_versus_rest_learns_odds_that_discount_frequent_classes(counts, strength):
+    readout = OneVersusRestReadout(task_of(counts), 0)
+    readout.balance(counts, strength)
+    gold = torch.repeat_interleave(torch.tensor(counts))
+    odds = [n / (sum(counts) - n) / (n / geometric_mean(counts)) ** strength for n in counts]
+    best = torch.tensor(odds).log().requires_grad_()
     readout.loss(best.expand(len(gold), -1), Data(y=gold[:, None])).total.backward()
     assert best.grad.abs().max() < 1e-3
 
