@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from lightning_modules.layers.dense_graphs import DenseGraphs
 from lightning_modules.layers.packing import Packing
+from lightning_modules.layers.products import linear
 
 # Finite, so that a weight of zero times this logarithm is zero.
 LOG_ZERO = -1e9
@@ -100,7 +101,7 @@ class PairBilinear(nn.Module):
         blocks = []
         for e in grid.entities.pad(self.project(entities).tanh()):
             # Each output sums size² weights. Unscaled, one Adam step would swamp it.
-            heads = (e * size**-0.5 @ self.weight).unflatten(2, (size, size))
+            heads = linear(e * size**-0.5, self.weight.T).unflatten(2, (size, size))
             pairs = (e[:, None] @ heads).flatten(1, 2)
             blocks.append(pairs + self.bias.to(pairs.dtype))
         return blocks

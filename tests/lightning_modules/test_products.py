@@ -34,6 +34,8 @@ def assert_agrees(ours, reference, *shapes):
 def test_linear_equals_torch(rows, inputs, outputs):
     assert_agrees(products.linear, F.linear, (rows, 2, inputs), (outputs, inputs), (outputs,))
     assert_agrees(products.linear, F.linear, (rows, inputs), (outputs, inputs))
+    shapes = (rows, inputs), (inputs, outputs)
+    assert_agrees(lambda x, weight: products.linear(x, weight.T), torch.mm, *shapes)
 
 
 @given(sizes, sizes, sizes, st.integers(1, 3))
