@@ -138,6 +138,14 @@ def test_a_row_names_the_options_that_set_it_apart(command, tmp_path):
     assert ("| mine | act |" in out, "| mine, graph false | act |" in out) == (True, True)
 
 
+def test_a_row_names_only_the_value_that_won(command, tmp_path):
+    noisy_run(tmp_path, "mine --model.layers 3", 0.4)
+    noisy_run(tmp_path, "mine --config a --config b --model.layers 3 --model.layers=4", 0.4)
+    out = command("report", ".", "--format", "markdown").out
+    assert "| mine, layers 3 | act |" in out
+    assert "| mine, config a, config b, layers=4 | act |" in out
+
+
 @pytest.mark.parametrize(("edition", "shown"), [("Co-GAT", True), ("original", False)])
 def test_a_published_figure_stands_only_beside_its_edition(edition, shown, command, tmp_path):
     task = Task("act", "turn", TASK.labels, "weighted_pr_f1")

@@ -1,5 +1,6 @@
 """What a report says, as rows of plain text."""
 
+import re
 from collections.abc import Iterator, Sequence
 from statistics import mean, stdev
 from typing import NamedTuple
@@ -67,10 +68,21 @@ def _data(system: System) -> str:
 
 def _label(system: System, beside: Sequence[System]) -> str:
     """The recipe, and the options that tell it from the other systems of that recipe."""
-    recipe, *options = system.name.split(" --")
-    siblings = [parts for each in beside if (parts := each.name.split(" --"))[0] == recipe]
+    recipe, *options = _in_force(system)
+    siblings = [parts for each in beside if (parts := _in_force(each))[0] == recipe]
     telling = [option for option in options if not all(option in parts for parts in siblings)]
     return ", ".join([recipe, *(option.partition(".")[2] or option for option in telling)])
+
+
+def _in_force(system: System) -> list[str]:
+    """The recipe and its options, less those that a later one overrides."""
+    recipe, *options = system.name.split(" --")
+    last = {}
+    for option in options:
+        name = re.split("[ =]", option)[0]
+        adds_up = name == "config" or name.endswith("+")
+        last[option if adds_up else name] = option
+    return [recipe, *last.values()]
 
 
 def _scores(system: System, extra_metrics: Sequence[str]) -> Iterator[list[str]]:
