@@ -71,7 +71,8 @@ def multiply(x: Tensor, weight: Tensor) -> Tensor:
         return torch.bmm(x, weight)
     cut = _usual_rows(x.size(1))
     with _in_onednn():
-        if cut == x.size(1):
+        # bmm would copy a lone transposed weight.
+        if cut == x.size(1) and len(x) > 1:
             return torch.bmm(x, weight)
         output = x.new_empty(*x.shape[:2], weight.size(2))
         for rows, matrix, result in zip(x, weight, output, strict=True):
@@ -106,4 +107,7 @@ class _Product(torch.autograd.Function):
         x, weight = ctx.saved_tensors
         for_x, _, for_offsets = ctx.needs_input_grad
         to_x = multiply(gradient, weight) if for_x else None
-        return to_x, sum_over_rows(gradient, x), gradient if for_offsets else None
+        # Autograd copies a gradient whose layout is not its weight's.
+        transposed = weight.stride(1) == 1
+        to_weight = sum_over_rows(x, gradient).mT if transposed else sum_over_rows(gradient, x)
+        return to_x, to_weight, gradient if for_offsets else None
