@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from graphs.tokenizers import WordTokenizer
 from lightning_modules.layers.cpu_bf16 import small_products
 from lightning_modules.layers.packing import Packing
+from lightning_modules.layers.products import linear
 from lightning_modules.layers.stepwise import gru_step
 
 # Stands for log 0, whose gradients would be NaN.
@@ -178,7 +179,7 @@ class PointerGenerator(nn.Module):
             np.concatenate([step.owner for step in steps]),
         )
         attention, switch = self.attend(rows, histories)
-        logits, size = F.linear(rows.state, lexicon.table), len(lexicon.table)
+        logits, size = linear(rows.state, lexicon.table), len(lexicon.table)
         generated = _log_softmax_at(logits, wanted.clamp(max=size - 1))
         return torch.logaddexp(
             F.logsigmoid(switch) + generated.masked_fill(wanted >= size, IMPOSSIBLE),
@@ -190,7 +191,7 @@ class PointerGenerator(nn.Module):
         """[R] Each row's next word: a real one, or the end."""
         attention, switch = self.attend(rows, histories)
         generating = switch.sigmoid()
-        generated = F.linear(rows.state, lexicon.table).float().softmax(1).mul_(generating[:, None])
+        generated = linear(rows.state, lexicon.table).float().softmax(1).mul_(generating[:, None])
         probabilities = F.pad(generated, (0, histories.spare_words))
         attention.add_weights(probabilities, 1 - generating)
         probabilities[:, : len(WordTokenizer.SPECIAL_WORDS)] = -1
