@@ -20,6 +20,7 @@ from lightning_modules.layers.attention import packed_attention
 from lightning_modules.layers.cpu_bf16 import round_rows
 from lightning_modules.layers.dropout import replace_dropout
 from lightning_modules.layers.packing import Packing
+from lightning_modules.layers.products import replace_linear
 
 PACKED_ATTENTION = "turngraph_packed"
 POSITIONS_AFTER_PADDING = {"camembert", "mpnet", "roberta", "xlm-roberta"}
@@ -78,6 +79,8 @@ class TransformerEncoder(Encoder):
             if hasattr(model, part):
                 setattr(model, part, None)
         replace_dropout(model)
+        if self.packed:
+            replace_linear(model)
         if self.packed and getattr(config, "hidden_act", None) == "gelu":
             fuse_gelu(model)
         self.model = model.train()

@@ -23,6 +23,16 @@ class Linear(nn.Linear):
         return linear(input, self.weight, self.bias)
 
 
+def replace_linear(model: nn.Module) -> None:
+    """Puts `Linear`, with the same parameters, wherever a library's model has `nn.Linear`."""
+    for parent in list(model.modules()):
+        for name, child in parent.named_children():
+            if type(child) is nn.Linear:
+                faster = Linear(child.in_features, child.out_features, device="meta")
+                faster.weight, faster.bias = child.weight, child.bias
+                setattr(parent, name, faster)
+
+
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`, equal up to the order of its sums."""
     if not _gains(x, len(weight)):

@@ -6,7 +6,9 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import AutoModel
 
+from lightning_modules.encoders.transformer import TransformerEncoder
 from lightning_modules.layers import products
 from lightning_modules.layers.attention import packed_attention
 from lightning_modules.layers.packing import Packing
@@ -16,12 +18,16 @@ sizes = st.integers(1, 70)
 IN_FP32 = {"atol": 1e-4, "rtol": 1e-5}
 
 
+def on_the_faster_path():
+    # With AMX the path would take bf16, and is never chosen.
+    usable = not torch.cpu.get_capabilities().get("amx_bf16")
+    return mock.patch.multiple(products, SMALL=0, _mkl_is_slow=lambda: usable)
+
+
 def assert_agrees(ours, reference, *shapes):
     inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
     before = torch.backends.mkldnn.matmul.fp32_precision
-    # With AMX the path would take bf16, and is never chosen.
-    usable = not torch.cpu.get_capabilities().get("amx_bf16")
-    with mock.patch.multiple(products, SMALL=0, _mkl_is_slow=lambda: usable):
+    with on_the_faster_path():
         outputs = ours(*inputs), reference(*(each.double() for each in inputs)).float()
         probe = torch.randn_like(outputs[0])
         gradients = [torch.autograd.grad(each, inputs, probe) for each in outputs]
@@ -36,6 +42,16 @@ def test_linear_equals_torch(rows, inputs, outputs):
     assert_agrees(products.linear, F.linear, (rows, inputs), (outputs, inputs))
     shapes = (rows, inputs), (inputs, outputs)
     assert_agrees(lambda x, weight: products.linear(x, weight.T), torch.mm, *shapes)
+
+
+def test_a_transformer_takes_the_faster_products_and_keeps_its_states(tiny_encoder):
+    folder, tokens = tiny_encoder("bert"), torch.arange(37) % 30 + 5
+    encoder = TransformerEncoder.from_pretrained(str(folder)).eval()
+    stock = AutoModel.from_pretrained(folder).double()
+    assert not any(type(each) is torch.nn.Linear for each in encoder.modules())
+    with on_the_faster_path():
+        ours = encoder(tokens, Packing([37], torch.device("cpu")))
+    torch.testing.assert_close(ours, stock(tokens[None]).last_hidden_state[0].float(), **IN_FP32)
 
 
 @given(sizes, sizes, sizes, st.integers(1, 3))
