@@ -115,7 +115,7 @@ class _Describer(pickle.Pickler):
 def _module_source(name: str) -> str:
     try:
         return _digest(inspect.getsource(sys.modules[name]).encode())
-    except (OSError, TypeError):
+    except OSError, TypeError:
         # Code typed into a notebook has no file to watch, so its graphs are never reused.
         return uuid.uuid4().hex if name == "__main__" else name
 

@@ -9,13 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import msgspec
 
 from graphs.errors import TurngraphError
-
-T = TypeVar("T")
 
 # zipfile raises RuntimeError for a password and for compression that it does not know.
 UNREADABLE = (OSError, EOFError, RuntimeError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
@@ -36,11 +34,11 @@ class File:
     encoding: str | None = None
 
     @classmethod
-    def on_disk(cls, path: Path) -> "File":
+    def on_disk(cls, path: Path) -> File:
         return cls(path, lambda: path.open("rb"))
 
     @classmethod
-    def in_memory(cls, path: Path, content: bytes) -> "File":
+    def in_memory(cls, path: Path, content: bytes) -> File:
         return cls(path, lambda: io.BytesIO(content))
 
     @property
@@ -87,7 +85,7 @@ class File:
         with self.open_text() as stream:
             return stream.read()
 
-    def json(self, shape: type[T]) -> T:
+    def json[T](self, shape: type[T]) -> T:
         """The whole file, checked against the type `shape`."""
         try:
             return msgspec.json.decode(self.text(), type=shape, strict=False)

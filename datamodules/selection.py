@@ -69,7 +69,7 @@ def share_of(dialogues: Sequence[Dialogue], fraction: float, seed: int) -> list[
     """A random share, in the given order. For one seed, a larger share holds each smaller one."""
     shuffled = np.random.default_rng(seed).permutation(len(dialogues))
     count = math.ceil(round(fraction * len(dialogues), 6))
-    return [dialogues[number] for number in np.sort(shuffled[:count])]
+    return [dialogues[number] for number in np.sort(shuffled[:count]).tolist()]
 
 
 def fold_of(

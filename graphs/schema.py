@@ -54,13 +54,13 @@ class Schema(Record, frozen=True):  # type: ignore[misc]
                 return task
         raise unknown_name("task", name, (task.name for task in self.tasks))
 
-    def select(self, names: Sequence[str]) -> "Schema":
+    def select(self, names: Sequence[str]) -> Schema:
         return Schema(tuple(self[name] for name in dict.fromkeys(names)))
 
-    def of_kind(self, kind: TaskKind) -> "Schema":
+    def of_kind(self, kind: TaskKind) -> Schema:
         return Schema(tuple(task for task in self.tasks if task.kind == kind))
 
-    def with_metrics(self, metrics: Mapping[str, str]) -> "Schema":
+    def with_metrics(self, metrics: Mapping[str, str]) -> Schema:
         """The same tasks, those named in `metrics` with another official score."""
         changed = {name: replace(self[name], metric=metric) for name, metric in metrics.items()}
         return Schema(tuple(changed.get(task.name, task) for task in self.tasks))

@@ -195,7 +195,7 @@ class StateGraphBuilder(GraphBuilder):
         return ids, np.cumsum([0, *map(len, pieces)])
 
     def _targets(
-        self, state: dict[str, str] | None, scope: "Scope", spare: dict[str, int]
+        self, state: dict[str, str] | None, scope: Scope, spare: dict[str, int]
     ) -> dict[str, Any]:
         """A word that can be neither generated nor copied is unknown, which no answer equals."""
         known, end, labelled = self.vocabulary.ids, self.end, state is not None

@@ -142,7 +142,7 @@ class CoGAT(DialogueModule):
             return co_attention(nodes, cross_task)
         if self.interaction == "separate":
             return self.task_blocks[0](nodes, cross_turn) + self.task_blocks[1](nodes, cross_task)
-        union = list(map(torch.logical_or, cross_turn.links, cross_task.links))
+        union = list(map(torch.logical_or, cross_turn.links, cross_task.links, strict=True))
         return self.task_blocks[0](nodes, DenseGraphs(graphs.packing, union))
 
     def explain(self, batch: Batch) -> Iterator[Reason]:

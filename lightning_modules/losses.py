@@ -20,7 +20,7 @@ class Loss:
     weight: float = 1.0
 
     @classmethod
-    def over(cls, values: Tensor, keep: Tensor | None = None, weight: float = 1.0) -> "Loss":
+    def over(cls, values: Tensor, keep: Tensor | None = None, weight: float = 1.0) -> Loss:
         """The mean of `values`, or of those where `keep` is true."""
         if keep is None:
             return cls(values.sum(), values.numel(), weight)

@@ -40,7 +40,7 @@ class ModelFolder:
     path: Path
 
     @classmethod
-    def find(cls, path: Path) -> "ModelFolder | None":
+    def find(cls, path: Path) -> ModelFolder | None:
         """The model in a run folder, or in the `model/` folder itself wherever it was moved."""
         holding = (each for each in (path / "model", path) if (each / DESCRIPTION_FILE).is_file())
         return next(map(cls, holding), None)
@@ -49,7 +49,7 @@ class ModelFolder:
     def encoder_folder(self) -> Path:
         return self.path / "encoder"
 
-    def save(self, model: "DialogueModule", weights: Mapping[str, Tensor] | None = None) -> None:
+    def save(self, model: DialogueModule, weights: Mapping[str, Tensor] | None = None) -> None:
         """Write the model, with other `weights` than its present ones if given."""
         method = original_class(model)
         class_path = f"{method.__module__}.{method.__qualname__}"

@@ -28,7 +28,7 @@ GivenDialogue = Dialogue | dict[str, Any] | Sequence[Any]
 
 
 def stream_predictions(
-    model: "DialogueModule", dialogues: Iterable[GivenDialogue], batch_size: int | None = None
+    model: DialogueModule, dialogues: Iterable[GivenDialogue], batch_size: int | None = None
 ) -> Iterator[dict[str, Any]]:
     if batch_size is not None and batch_size < 1:
         raise TurngraphError(f"batch_size must be 1 or more, not {batch_size}.")
@@ -47,7 +47,7 @@ def stream_predictions(
 
 
 @contextmanager
-def evaluating(model: "DialogueModule") -> Iterator[None]:
+def evaluating(model: DialogueModule) -> Iterator[None]:
     """No dropout and no gradients, in the precision that training would choose here."""
     was_training, device = model.training, model.device
     in_bf16 = model.encoder.gains_from_bf16(device)
@@ -65,7 +65,7 @@ def evaluating(model: "DialogueModule") -> Iterator[None]:
 
 
 def _answer(
-    model: "DialogueModule", dialogues: list[Dialogue], store: GraphStore, batch_size: int | None
+    model: DialogueModule, dialogues: list[Dialogue], store: GraphStore, batch_size: int | None
 ) -> list[dict[str, Any]]:
     batches = store.by_count(batch_size) if batch_size else store.by_length(PREDICTION_TOKENS)
     predictions = []

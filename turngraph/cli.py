@@ -3,6 +3,7 @@
 import importlib
 import io
 import sys
+import warnings
 
 from graphs.errors import TurngraphError, unknown_name
 from turngraph.memory import lasting_imports, reuse_freed_memory
@@ -28,6 +29,8 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Labels may be in any script, and a pipe on Windows is not Unicode.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # PyG sets this off on import, for a class that turngraph never uses.
+    warnings.filterwarnings("ignore", message="`torch.jit.script` is")
     if command in RUN_A_MODEL:
         reuse_freed_memory()
     try:

@@ -52,7 +52,6 @@ INCIDENTAL_OPTIONS = (
     "--dry_run",
 )
 TYPES_IN_WORDS = {
-    "NoneType": "null",
     "bool": "true or false",
     "dict": "a mapping such as '{key: value}'",
     "float": "a number",
@@ -237,15 +236,13 @@ def _brief(message: str) -> str:
     """The option, what it takes and what it got, out of jsonargparse's nested report."""
     keys = re.findall(r'Parser key "([^"]+)"', message)
     innermost = message.rpartition('Parser key "')[2]
-    if not (given := re.search(r"(?:Got|Given) value: (.*)", innermost)):
+    found = re.search(r"Expected type: (.*?)\. Got value: (.*)", innermost)
+    if not (keys and found):
         return message
-    wanted = re.findall(r"Expected an? (.*?)(?:\. )?$", innermost[: given.start()], re.MULTILINE)
-    takes = " or ".join(dict.fromkeys(map(_type_in_words, wanted)))
-    return f"--{'.'.join(keys)} takes {takes}, not '{given[1]}'." if keys and wanted else message
+    takes = " or ".join(dict.fromkeys(map(_type_in_words, found[1].split(" | "))))
+    return f"--{'.'.join(keys)} takes {takes}, not '{found[2]}'."
 
 
 def _type_in_words(hint: str) -> str:
-    if hint.startswith("typing.Literal"):
-        return hint.removeprefix("typing.Literal[").removesuffix("]").replace(", ", " or ")
-    name = hint.removeprefix("<class '").removesuffix("'>")
-    return TYPES_IN_WORDS.get(name, name)
+    name, _, arguments = hint.removesuffix("]").partition("[")
+    return arguments.replace(", ", " or ") if name == "Literal" else TYPES_IN_WORDS.get(name, hint)

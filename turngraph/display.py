@@ -41,7 +41,7 @@ def show_corpus(corpus: Corpus) -> None:
         log.info(f"Note: {note}")
 
 
-def show_scores(scores: Mapping[str, float], model: "DialogueModule") -> None:
+def show_scores(scores: Mapping[str, float], model: DialogueModule) -> None:
     """Each task's main scores, as percentages. `metrics.json` has the rest."""
     splits = [split for split in ("val", "test") if f"{split}/score" in scores]
     table = Table("task", "metric", *splits, box=box.SIMPLE)

@@ -1,5 +1,6 @@
 """How the command manages its own process's memory. The library leaves that to its caller."""
 
+import atexit
 import ctypes
 import gc
 import platform
@@ -24,9 +25,11 @@ def reuse_freed_memory() -> None:
 
 @contextmanager
 def lasting_imports() -> Iterator[None]:
-    """The collector would spend a third of start-up and exit on torch's and Lightning's objects."""
+    """The collector would spend much of start-up on torch's and Lightning's objects."""
     first_time = "torch" not in sys.modules
     with collector_paused():
         yield
         if first_time:
             gc.freeze()
+            # Triton, which Lightning imports, reports frozen objects as leaks.
+            atexit.register(gc.unfreeze)

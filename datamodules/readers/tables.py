@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from datamodules.archives import check_unpacked_size
 from datamodules.files import File
@@ -21,11 +21,10 @@ ROWS_ABOVE_HEADER = 30
 LONGEST_CELL = 2**31 - 1  # The limit on a turn's length gives the better message.
 
 Cells = tuple[int, list[str]]
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Reread(Generic[T]):
+class Reread[T]:
     """Reads its items anew for each loop over them, so that they need not fit in memory."""
 
     read: Callable[[], Iterator[T]]

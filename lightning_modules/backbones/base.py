@@ -36,7 +36,7 @@ class Turns:
         return len(self.text)
 
     @classmethod
-    def join(cls, parts: Sequence["Turns"]) -> Self:
+    def join(cls, parts: Sequence[Turns]) -> Self:
         starts = accumulate(map(len, parts), initial=0)
         edges = [part.edge_index + start for part, start in zip(parts, starts, strict=False)]
         names = (field.name for field in fields(cls) if field.name != "edge_index")

@@ -107,7 +107,7 @@ class Cosmic(Backbone):
             return h + u if self.residual else h
 
     def _personal_states(
-        self, u: Tensor, knowledge: list[Tensor], attending: Tensor, clock: "_Clock"
+        self, u: Tensor, knowledge: list[Tensor], attending: Tensor, clock: _Clock
     ) -> Tensor:
         """q_s' and r_s' at every step, [2D, N, state_size]."""
         about_speaker, about_others = knowledge
@@ -149,7 +149,7 @@ class Cosmic(Backbone):
             spoken[0] = spoken[0] + 0 * sum(each.sum() for each in unread)
         return torch.cat(spoken, dim=1)
 
-    def _intents(self, knowledge: Tensor, q: Tensor, clock: "_Clock") -> Tensor:
+    def _intents(self, knowledge: Tensor, q: Tensor, clock: _Clock) -> Tensor:
         cells, sizes = self.intent, clock.sizes
         inputs = baddbmm(cells.complete(knowledge), q, cells.computed_weight)
         from_state = cells.state_gates(sizes)
@@ -161,7 +161,7 @@ class Cosmic(Backbone):
             everyone = self._drop(everyone.scatter(1, seat, intents[-1]))
         return torch.cat(intents, dim=1)
 
-    def _emotions(self, u: Tensor, states: Tensor, clock: "_Clock") -> Tensor:
+    def _emotions(self, u: Tensor, states: Tensor, clock: _Clock) -> Tensor:
         cells, sizes = self.emotion, clock.sizes
         inputs = baddbmm(cells.known_gates(clock.order, u), states, cells.computed_weight)
         from_state = cells.state_gates(sizes)

@@ -54,7 +54,7 @@ class ShuffledKnowledge(KnowledgeSource):
     @torch.no_grad()
     def fit(self, texts: Sequence[str]) -> None:
         if not len(self.pool):
-            sample = np.random.default_rng(0).permutation(len(texts))[:POOL_TURNS]
+            sample = np.random.default_rng(0).permutation(len(texts))[:POOL_TURNS].tolist()
             self.pool = self.real.infer([texts[turn] for turn in sample], torch.device("cpu"))
 
     def infer(self, texts: Sequence[str], device: torch.device) -> Tensor:

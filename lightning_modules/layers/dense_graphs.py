@@ -25,7 +25,7 @@ class DenseGraphs:
     @classmethod
     def from_edges(
         cls, edge_index: Tensor, edge_type: Tensor, kinds: int, packing: Packing
-    ) -> "DenseGraphs":
+    ) -> DenseGraphs:
         """One matrix per edge kind: [kinds, graphs, n, n]."""
         corner, side = packing.squares
         sizes = [s * n * n for s, n in packing.shapes]
@@ -38,10 +38,10 @@ class DenseGraphs:
         shaped = zip(pieces, packing.shapes, strict=True)
         return cls(packing, [piece.view(kinds, s, n, n) for piece, (s, n) in shaped])
 
-    def map(self, change: Callable[[Tensor], Tensor]) -> "DenseGraphs":
+    def map(self, change: Callable[[Tensor], Tensor]) -> DenseGraphs:
         return DenseGraphs(self.packing, [change(links) for links in self.links])
 
-    def with_self_loops(self) -> "DenseGraphs":
+    def with_self_loops(self) -> DenseGraphs:
         return self.map(
             lambda links: links | torch.eye(links.size(-1), dtype=torch.bool, device=links.device)
         )

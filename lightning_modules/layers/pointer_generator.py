@@ -94,7 +94,7 @@ class Rows:
     state: Tensor
     owner: np.ndarray
 
-    def select(self, rows: np.ndarray) -> "Rows":
+    def select(self, rows: np.ndarray) -> Rows:
         index = torch.from_numpy(rows).to(self.state.device, non_blocking=True)
         inputs, state = (each.index_select(0, index) for each in (self.input, self.state))
         return Rows(inputs, state, self.owner[rows])

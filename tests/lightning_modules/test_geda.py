@@ -14,6 +14,7 @@ from lightning_modules import GEDA
 from lightning_modules.layers import packing
 from lightning_modules.losses import combine
 from tests.documents import RELATIONS, documents, written
+from tests.marks import needs_pyg_layers
 from tests.samples import RELATION_TASK, SCENES, SMALL, write_dialogues
 from turngraph import checks
 
@@ -92,6 +93,7 @@ def by_the_equations(model, dialogue):
     }
 
 
+@needs_pyg_layers
 @pytest.mark.parametrize("cells_per_block", [0, 2**20])
 @torch.no_grad()
 def test_a_batch_equals_each_document_by_the_equations(

@@ -16,6 +16,7 @@ from lightning_modules.layers.graph_attention import GraphAttention, co_attentio
 from lightning_modules.layers.packing import Packing
 from lightning_modules.layers.recurrent import PackedRNN
 from lightning_modules.layers.relational import RelationalConvolution
+from tests.marks import needs_pyg_layers
 from tests.samples import lengths
 
 CPU = torch.device("cpu")
@@ -137,6 +138,7 @@ def test_turn_attention_equals_masked_multihead_attention(device):
     assert_same_function(ours, torch.cat(expected), [x, *layer.parameters()])
 
 
+@needs_pyg_layers
 @given(lengths)
 def test_dense_graph_attention_equals_pyg_on_edges(sizes):
     edge_index, edge_type = random_edges(sizes, kinds=1)
@@ -165,6 +167,7 @@ def test_co_attention_equals_its_formula(sizes):
     torch.testing.assert_close(co_attention(x, graphs.map(lambda links: links[0])), expected)
 
 
+@needs_pyg_layers
 @given(lengths)
 def test_relational_convolution_equals_pyg(sizes):
     edge_index, edge_type = random_edges(sizes, kinds=3)

@@ -155,6 +155,11 @@ def test_a_stored_run_imports_no_foreign_class_unasked(run, command, tmp_path):
         ("fit --config cogat/sample --rundir x", "Did you mean '--run_dir'"),
         ("fit --config cogat/sample --model.context futur", "takes 'full' or 'past', not 'futur'"),
         ("fit --config cogat/sample --model.layers two", "takes a whole number, not 'two'"),
+        ("fit --config cogat/sample --patience x", "--patience takes a whole number or null, not"),
+        (
+            "fit --config cogat/sample --data.tasks 3",
+            "--data.tasks takes a list such as '[a,b]' or",
+        ),
         ("fit --config cogat/sample --model.graph_dropout 2", "must be from 0 to 1, not 2"),
         ("fit --config cogat/sample --model cogatt", "Did you mean 'cogat'"),
         ("fit --config cogat/sample --data.tasks [acts]", "Did you mean 'act'"),
@@ -173,6 +178,12 @@ def test_a_mistake_gets_one_line_with_the_remedy(arguments, remedy, command, tmp
     assert (status, err.count("\n")) == (2, 1)
     assert remedy in err
     assert not (tmp_path / "runs").exists()
+
+
+def test_no_library_adds_to_that_line_on_import_or_exit(tmp_path):
+    line = [sys.executable, TRAIN_PY, "fit", "--config", "cogat/sample", "--model.layers", "two"]
+    done = subprocess.run(line, capture_output=True, text=True, cwd=tmp_path)
+    assert done.stderr == "error: --model.layers takes a whole number, not 'two'.\n"
 
 
 def test_prepare_leaves_fit_nothing_to_build(command, tmp_path, monkeypatch):

@@ -95,7 +95,7 @@ def _check_output(output: Path, source: Path) -> None:
         raise TurngraphError(f"{output} would be read as input. Put it outside {source}.")
 
 
-def _device(name: str | None) -> "torch.device":
+def _device(name: str | None) -> torch.device:
     import torch
 
     try:
@@ -106,7 +106,7 @@ def _device(name: str | None) -> "torch.device":
     return device
 
 
-def _with_progress(answered: "Iterator[Answered]", total: int) -> "Iterator[Answered]":
+def _with_progress(answered: Iterator[Answered], total: int) -> Iterator[Answered]:
     from rich.console import Console
     from rich.progress import track
 
