@@ -1,11 +1,13 @@
 """FSDP: each rank holds a slice of every weight. Without it, these functions change nothing."""
 
+import math
 from collections.abc import Mapping
 
+import torch.distributed as dist
 from torch import Tensor, nn
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.fsdp import FSDPModule, fully_shard
-from torch.distributed.tensor import DTensor, distribute_tensor
+from torch.distributed.tensor import DTensor, Shard, distribute_tensor
 
 
 def shard(model: nn.Module, mesh: DeviceMesh) -> None:
@@ -35,7 +37,20 @@ def own_shard(tensor: Tensor) -> Tensor:
 
 def whole(tensor: Tensor) -> Tensor:
     """A copy on the CPU. All ranks must call it."""
-    return (tensor.full_tensor() if isinstance(tensor, DTensor) else tensor).to("cpu", copy=True)
+    if isinstance(tensor, DTensor):
+        tensor = _all_rows(tensor) if tensor.placements == (Shard(0),) else tensor.full_tensor()
+    return tensor.to("cpu", copy=True)
+
+
+def _all_rows(tensor: DTensor) -> Tensor:
+    """`full_tensor` without its coalesced gather, which can crash a CPU rank: two of Gloo's
+    threads store that operation's long name with no lock, and may free one string twice."""
+    mesh, own = tensor.device_mesh, tensor.to_local().detach()
+    blocks = own.new_zeros(mesh.size(), math.ceil(len(tensor) / mesh.size()), *own.shape[1:])
+    padded = blocks[0].clone()
+    padded[: len(own)] = own
+    dist.all_gather(list(blocks), padded, mesh.get_group())
+    return blocks.flatten(0, 1)[: len(tensor)]
 
 
 def sharded_like(example: Tensor | None, tensor: Tensor) -> Tensor:

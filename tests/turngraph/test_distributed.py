@@ -9,11 +9,11 @@ from unittest import mock
 import pytest
 import pytorch_lightning as pl
 import torch
-from torch.distributed.tensor import DTensor
 
 import turngraph
 from datamodules import CustomDataModule
 from lightning_modules.retention import EpisodicMemory
+from lightning_modules.sharding import whole
 from tests.every_method import DATA, tiny_fit
 from tests.runs import ROOT, finish, free_port, metrics_of, predictions_of, start
 from tests.samples import write_dialogues
@@ -56,15 +56,8 @@ class RecordGradients(pl.Callback):
         pl_module.eval()
 
     def on_before_optimizer_step(self, trainer, pl_module, optimizer):
-        gradients = {
-            name: each.grad for name, each in pl_module.named_parameters() if each.requires_grad
-        }
-        self.steps.append(
-            {
-                k: g.full_tensor() if isinstance(g, DTensor) else g.clone()
-                for k, g in gradients.items()
-            }
-        )
+        named = pl_module.named_parameters()
+        self.steps.append({name: whole(each.grad) for name, each in named if each.requires_grad})
         if trainer.is_global_zero:
             torch.save(self.steps, Path(trainer.default_root_dir, "gradients.pt"))
         for group in optimizer.param_groups:
