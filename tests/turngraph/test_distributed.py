@@ -9,6 +9,8 @@ from unittest import mock
 import pytest
 import pytorch_lightning as pl
 import torch
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.tensor import Shard, distribute_tensor
 
 import turngraph
 from datamodules import CustomDataModule
@@ -33,6 +35,8 @@ CASES = {
 
 
 BF16 = "--trainer.precision=bf16-mixed"
+# Split in two, these leave the second rank no rows, as many as the first, and fewer.
+TO_SHARD = [torch.arange(1.0, 7).view(rows, -1) for rows in (1, 2, 3)]
 
 
 def without_bf16():
@@ -225,6 +229,20 @@ def test_a_sharded_run_resumes_exactly(two_ranks):
     torch.testing.assert_close(*(torch.load(file)["state_dict"] for file in files), atol=0, rtol=0)
 
 
+def test_shards_are_gathered_whole_without_the_call_that_can_crash_gloo(two_ranks):
+    for rank in "01":
+        gathered, calls = torch.load(two_ranks / f"gathered-{rank}.pt")
+        torch.testing.assert_close(gathered, TO_SHARD, atol=0, rtol=0)
+        assert "c10d::" in calls and "coalesced" not in calls
+
+
+def gathered_with_calls():
+    mesh = init_device_mesh("cpu", (2,))
+    with torch.autograd.profiler.profile() as profile:
+        gathered = [whole(distribute_tensor(each, mesh, [Shard(0)])) for each in TO_SHARD]
+    return gathered, " ".join(event.name for event in profile.function_events)
+
+
 def predicted_by_trainer(folder, **placement):
     options = {"logger": False, "enable_progress_bar": False, "use_distributed_sampler": False}
     trainer = pl.Trainer(accelerator="cpu", **options, **placement)
@@ -251,5 +269,7 @@ if __name__ == "__main__":
     for arguments in json.loads(sys.argv[1]):
         main(arguments)
         torch.distributed.barrier()
-    share = predicted_by_trainer(Path(sys.argv[2]), strategy="ddp", num_nodes=2, devices=1)
-    Path(sys.argv[2], f"share-{os.environ['NODE_RANK']}.json").write_text(json.dumps(share))
+    folder, rank = Path(sys.argv[2]), os.environ["NODE_RANK"]
+    torch.save(gathered_with_calls(), folder / f"gathered-{rank}.pt")
+    share = predicted_by_trainer(folder, strategy="ddp", num_nodes=2, devices=1)
+    (folder / f"share-{rank}.json").write_text(json.dumps(share))
